@@ -1,0 +1,1 @@
+//! Tenure's model, tracker, pool, trace and host backend.

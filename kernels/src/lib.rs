@@ -1,0 +1,1 @@
+//! WGSL for Tenure: reflection, translation to C and execution on the host.

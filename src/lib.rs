@@ -1,0 +1,1 @@
+//! One buffer API for every GPU.
