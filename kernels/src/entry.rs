@@ -1,0 +1,102 @@
+//! Cuts a validated source down to one entry point, with its overrides resolved.
+
+use naga::back::pipeline_constants::{PipelineConstantError, process_overrides};
+use naga::compact::{KeepUnused, compact};
+use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
+use naga::{Override, ShaderStage};
+
+use crate::Error;
+use crate::error::causes;
+use crate::tokens::function_span;
+
+/// The name of the compute entry point that is meant.
+pub(crate) fn choose<'a>(ir: &'a naga::Module, wanted: Option<&str>) -> Result<&'a str, Error> {
+    let compute = ir.entry_points.iter().filter(|entry| entry.stage == ShaderStage::Compute);
+    let names: Vec<&str> = compute.map(|entry| entry.name.as_str()).collect();
+    if let (None, &[only]) = (wanted, names.as_slice()) {
+        return Ok(only);
+    }
+    let found = names.iter().copied().find(|&name| name == wanted.unwrap_or("main"));
+    found.ok_or_else(|| {
+        let list = quoted(names.iter().copied());
+        Error::new(match wanted {
+            _ if names.is_empty() => "the source has no `@compute` entry point".to_owned(),
+            Some(name) => format!("no compute entry point is called `{name}`; there is {list}"),
+            None => format!("the source has several entry points: choose one of {list}"),
+        })
+    })
+}
+
+/// Keys overrides as WebGPU does: by `@id` where there is one. The last value for a key stands.
+pub(crate) fn key_overrides(
+    ir: &naga::Module,
+    given: &[(String, f64)],
+) -> Result<Vec<(String, f64)>, Error> {
+    let declared = || ir.overrides.iter().map(|(_, declared)| declared);
+    let mut keyed = std::collections::BTreeMap::new();
+    for (name, value) in given {
+        let found = declared().filter(|it| it.name.is_some());
+        let mut found = found.filter(|it| it.name.as_ref() == Some(name) || key(it) == *name);
+        let Some(found) = found.next() else {
+            let list = quoted(declared().filter_map(|it| it.name.as_deref()));
+            return Err(Error::new(format!("no override is called `{name}`; there is {list}")));
+        };
+        let ty = ir.types[found.ty].inner.scalar().unwrap_or(naga::Scalar::F32);
+        if !fits(*value, ty) {
+            return Err(Error::new(format!("{value} does not fit the type of override `{name}`")));
+        }
+        keyed.insert(key(found), *value);
+    }
+    Ok(keyed.into_iter().collect())
+}
+
+/// The module that holds only what `entry` reaches, and no unresolved override.
+pub(crate) fn specialise(
+    source: &str,
+    whole: &naga::Module,
+    info: &ModuleInfo,
+    entry: &str,
+    overrides: &[(String, f64)],
+) -> Result<(naga::Module, ModuleInfo), Error> {
+    let constants = overrides.iter().cloned().collect();
+    let processed = process_overrides(whole, info, Some((ShaderStage::Compute, entry)), &constants);
+    let (ir, _) = processed.map_err(|error| match error {
+        PipelineConstantError::ValidationError(error) => Error::from_validator(source, &error),
+        PipelineConstantError::MissingValue(missing) => {
+            let found = whole.overrides.iter().find(|(_, declared)| key(declared) == missing);
+            let span = found.map(|(handle, _)| whole.overrides.get_span(handle));
+            let name = found.and_then(|(_, declared)| declared.name.as_ref()).unwrap_or(&missing);
+            let span = span.unwrap_or_default();
+            Error::at(source, span, format!("override `{name}` has no default: give it a value"))
+        }
+        _ => {
+            let message = format!("with these overrides: {}", causes(&error));
+            Error::at(source, function_span(source, entry), message)
+        }
+    })?;
+    let mut ir = ir.into_owned();
+    compact(&mut ir, KeepUnused::No);
+    let info = Validator::new(ValidationFlags::all(), Capabilities::all())
+        .validate_resolved_overrides(&ir)
+        .map_err(|error| Error::from_validator(source, &error))?;
+    Ok((ir, info))
+}
+
+fn key(declared: &Override) -> String {
+    declared.id.map_or_else(|| declared.name.clone().unwrap_or_default(), |id| id.to_string())
+}
+
+fn fits(value: f64, ty: naga::Scalar) -> bool {
+    match ty {
+        naga::Scalar::BOOL => true,
+        naga::Scalar::I32 => (f64::from(i32::MIN)..=f64::from(i32::MAX)).contains(&value.trunc()),
+        naga::Scalar::U32 => (0.0..=f64::from(u32::MAX)).contains(&value.trunc()),
+        naga::Scalar::F16 => value.abs() < 65520.0,
+        _ => (value as f32).is_finite(),
+    }
+}
+
+fn quoted<'a>(names: impl Iterator<Item = &'a str>) -> String {
+    let names: Vec<String> = names.map(|name| format!("`{name}`")).collect();
+    if names.is_empty() { "none".to_owned() } else { names.join(", ") }
+}

@@ -1,0 +1,158 @@
+//! A validated kernel.
+
+use naga::valid::ModuleInfo;
+use naga::{Expression, GlobalVariable, Handle};
+
+use crate::{Binding, Error, coverage, directives, entry, limits, reflect, walk};
+
+/// How to read a source.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options<'a> {
+    /// The entry point. By default the only compute one, or else `main`.
+    pub entry_point: Option<&'a str>,
+    /// Values of `override` declarations, by name or by `@id`.
+    pub overrides: &'a [(String, f64)],
+    /// What the device has.
+    pub features: Features,
+}
+
+/// The optional parts of WGSL. A source that uses one which the device lacks is refused.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Features {
+    /// `enable f16;`
+    pub f16: bool,
+    /// `enable subgroups;`
+    pub subgroups: bool,
+}
+
+/// One compute entry point of a validated source, with its overrides resolved.
+pub struct Module {
+    source: String,
+    features: Features,
+    overrides: Vec<(String, f64)>,
+    bindings: Vec<Binding>,
+    globals: Vec<Handle<GlobalVariable>>,
+    ir: naga::Module,
+    info: ModuleInfo,
+}
+
+impl Module {
+    /// Parses and validates `source`.
+    ///
+    /// The whole source must be valid WebGPU. Only the chosen entry point must keep to buffers.
+    pub fn parse(source: &str, options: &Options<'_>) -> Result<Self, Error> {
+        limits::check_text(source)?;
+        limits::on_deep_stack(|| Self::parse_here(source, options))
+    }
+
+    fn parse_here(source: &str, options: &Options<'_>) -> Result<Self, Error> {
+        let text = directives::for_naga(source, options.features)?;
+        let whole = naga::front::wgsl::parse_str(&text)
+            .map_err(|error| Error::from_parser(source, &error))?;
+        let info = coverage::validate(source, &whole, options.features)?;
+        let name = entry::choose(&whole, options.entry_point)?;
+        let overrides = entry::key_overrides(&whole, options.overrides)?;
+        let (ir, info) = entry::specialise(source, &whole, &info, name, &overrides)?;
+        coverage::buffers_only(source, &ir)?;
+        limits::check_ir(source, &ir, &info)?;
+        let (bindings, globals) = reflect::bindings(&whole, &ir);
+        // In a browser wgpu hands the text on, and the browser wants the standard directives.
+        let source = if cfg!(target_family = "wasm") { source.to_owned() } else { text };
+        Ok(Self { source, features: options.features, overrides, bindings, globals, ir, info })
+    }
+
+    /// The WGSL to hand to wgpu.
+    pub fn source(&self) -> &str {
+        &self.source
+    }
+
+    /// The name of the entry point.
+    pub fn entry_point(&self) -> &str {
+        &self.ir.entry_points[0].name
+    }
+
+    /// The overrides that were given, keyed as wgpu wants them: by `@id` where there is one.
+    pub fn overrides(&self) -> &[(String, f64)] {
+        &self.overrides
+    }
+
+    /// Invocations in a workgroup, along each axis.
+    pub fn workgroup_size(&self) -> [u32; 3] {
+        self.ir.entry_points[0].workgroup_size
+    }
+
+    /// Workgroup memory, counted as WebGPU counts it against a device's limit.
+    pub fn workgroup_bytes(&self) -> u64 {
+        reflect::workgroup_bytes(&self.ir)
+    }
+
+    /// Every buffer binding that the source declares, in (group, binding) order.
+    pub fn bindings(&self) -> &[Binding] {
+        &self.bindings
+    }
+
+    /// The same kernel, in which `arrayLength` of the listed bindings is one less than their bound
+    /// size gives. They are indices into [`bindings`](Self::bindings).
+    ///
+    /// WebGPU cannot bind an empty array or an odd number of f16. Such a view is padded by one
+    /// element, which this variant hides from the kernel.
+    pub fn with_shorter_arrays(&self, bindings: &[usize]) -> Result<Self, Error> {
+        let mut names = Vec::new();
+        for &index in bindings {
+            let binding = self.bindings.get(index).filter(|binding| binding.array.is_some());
+            let missing = || Error::new(format!("binding {index} has no runtime-sized array"));
+            names.push(binding.ok_or_else(missing)?.name.as_str());
+        }
+
+        let mut insertions = Vec::new();
+        let functions = self.ir.functions.iter().map(|(_, function)| function);
+        for function in functions.chain([&self.ir.entry_points[0].function]) {
+            for (handle, expression) in function.expressions.iter() {
+                if let Expression::ArrayLength(array) = *expression
+                    && let Expression::GlobalVariable(global) = *walk::root(function, array)
+                    && let Some(name) = &self.ir.global_variables[global].name
+                    && names.contains(&name.as_str())
+                    && let Some(call) = function.expressions.get_span(handle).to_range()
+                {
+                    insertions.extend([(call.start, "("), (call.end, " - 1u)")]);
+                }
+            }
+        }
+        insertions.sort_unstable();
+        let (mut source, mut copied) = (String::new(), 0);
+        for (at, text) in insertions {
+            source.extend([&self.source[copied..at], text]);
+            copied = at;
+        }
+        source.push_str(&self.source[copied..]);
+
+        let entry_point = Some(self.entry_point());
+        let options = Options { entry_point, overrides: &self.overrides, features: self.features };
+        limits::on_deep_stack(|| Self::parse_here(&source, &options))
+    }
+
+    /// The entry point and what it reaches, and nothing else.
+    pub(crate) fn ir(&self) -> &naga::Module {
+        &self.ir
+    }
+
+    pub(crate) fn info(&self) -> &ModuleInfo {
+        &self.info
+    }
+
+    /// The variables of the used bindings, in order.
+    pub(crate) fn globals(&self) -> &[Handle<GlobalVariable>] {
+        &self.globals
+    }
+}
+
+impl std::fmt::Debug for Module {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter
+            .debug_struct("Module")
+            .field("entry_point", &self.entry_point())
+            .field("workgroup_size", &self.workgroup_size())
+            .field("bindings", &self.bindings)
+            .finish_non_exhaustive()
+    }
+}
