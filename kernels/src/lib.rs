@@ -13,6 +13,7 @@
 //! # Ok::<(), tenure_kernels::Error>(())
 //! ```
 
+pub mod c;
 mod coverage;
 mod directives;
 mod entry;

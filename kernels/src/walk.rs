@@ -6,19 +6,22 @@ use naga::{Block, Expression, Function, Handle, Statement};
 pub(crate) fn statements<'a>(block: &'a Block, visit: &mut impl FnMut(&'a Statement)) {
     for statement in block {
         visit(statement);
-        match statement {
-            Statement::Block(inner) => statements(inner, visit),
-            Statement::If { accept: first, reject: second, .. }
-            | Statement::Loop { body: first, continuing: second, .. } => {
-                statements(first, visit);
-                statements(second, visit);
-            }
-            Statement::Switch { cases, .. } => {
-                cases.iter().for_each(|case| statements(&case.body, visit));
-            }
-            _ => {}
-        }
+        blocks(statement).for_each(|inner| statements(inner, visit));
     }
+}
+
+/// The blocks directly inside `statement`.
+pub(crate) fn blocks(statement: &Statement) -> impl Iterator<Item = &Block> {
+    let (pair, cases) = match statement {
+        Statement::Block(inner) => ([Some(inner), None], &[][..]),
+        Statement::If { accept: first, reject: second, .. }
+        | Statement::Loop { body: first, continuing: second, .. } => {
+            ([Some(first), Some(second)], &[][..])
+        }
+        Statement::Switch { cases, .. } => ([None, None], &cases[..]),
+        _ => ([None, None], &[][..]),
+    };
+    pair.into_iter().flatten().chain(cases.iter().map(|case| &case.body))
 }
 
 /// The variable or argument that `pointer` points into.

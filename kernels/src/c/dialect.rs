@@ -1,0 +1,121 @@
+//! All that differs between dialects. The rest of the emitter writes their common subset.
+
+use naga::AddressSpace;
+
+use super::Dialect;
+
+pub(super) struct Spelling {
+    /// Defines `i32`, `u32`, `f32`, `u8`, `u16`, `u64`, and `f16` as its bits.
+    pub prelude: &'static str,
+    /// What precedes a function that is inlined, and one that is too large for it.
+    pub inlined: &'static str,
+    pub outlined: &'static str,
+    /// What precedes the kernel's name, given the workgroup size.
+    pub kernel: fn([u32; 3]) -> String,
+    pub parameter_bytes: usize,
+    /// What precedes a constant of the whole program, and a variable of the workgroup.
+    pub constant: &'static str,
+    pub workgroup: &'static str,
+    /// What precedes the target type of a pointer.
+    pub space: fn(AddressSpace) -> &'static str,
+    pub restrict: &'static str,
+    /// A value of a struct type, from the type and its initialisers in braces.
+    pub literal: fn(&str, &str) -> String,
+    /// The initialiser that zeroes any struct.
+    pub zeroes: &'static str,
+    /// Coordinates along axis 0, 1 or 2.
+    pub local_id: fn(usize) -> String,
+    pub workgroup_id: fn(usize) -> String,
+    pub workgroup_count: fn(usize) -> String,
+    /// Waits for the workgroup, and orders its workgroup and storage memory.
+    pub barrier: &'static str,
+    /// A statement that does nothing, and that the compiler must take for a side effect.
+    pub side_effect: &'static str,
+    /// Spells what the emitter's templates call `@name`.
+    pub intrinsic: fn(&str) -> Intrinsic,
+}
+
+pub(super) enum Intrinsic {
+    Named(String),
+    /// A function of that name: its signature and body.
+    Defined(&'static str, &'static str),
+}
+
+impl Dialect {
+    pub(super) fn spelling(self) -> &'static Spelling {
+        match self {
+            Self::Cuda => &CUDA,
+        }
+    }
+}
+
+const AXES: [char; 3] = ['x', 'y', 'z'];
+
+const CUDA: Spelling = Spelling {
+    prelude: "\
+typedef int i32;
+typedef unsigned int u32;
+typedef float f32;
+typedef unsigned char u8;
+typedef unsigned short u16;
+typedef unsigned long long u64;
+typedef u16 f16;
+",
+    inlined: "static __device__ __forceinline__",
+    outlined: "static __device__ __noinline__",
+    kernel: |[x, y, z]| {
+        let threads = x.saturating_mul(y).saturating_mul(z);
+        format!("extern \"C\" __global__ void __launch_bounds__({threads})")
+    },
+    parameter_bytes: 4096,
+    // Not `__constant__`, which holds 64 KiB and serialises a warp's differing indices.
+    constant: "static __device__ const",
+    workgroup: "__shared__ __align__(16)",
+    space: |_| "",
+    restrict: "__restrict__",
+    literal: |ty, braces| format!("{ty}{braces}"),
+    zeroes: "{}",
+    local_id: |axis| format!("threadIdx.{}", AXES[axis]),
+    workgroup_id: |axis| format!("blockIdx.{}", AXES[axis]),
+    workgroup_count: |axis| format!("gridDim.{}", AXES[axis]),
+    barrier: "__syncthreads();",
+    side_effect: "asm volatile(\"\");",
+    intrinsic: cuda_intrinsic,
+};
+
+fn cuda_intrinsic(name: &str) -> Intrinsic {
+    let spelled = match name {
+        "widen" => {
+            let body = "f32 r;\nasm(\"cvt.f32.f16 %0, %1;\" : \"=f\"(r) : \"h\"(a));\nreturn r;";
+            return Intrinsic::Defined("f32 widen(f16 a)", body);
+        }
+        "narrow" => {
+            let body = "f16 r;\nasm(\"cvt.rn.f16.f32 %0, %1;\" : \"=h\"(r) : \"f\"(a));\nreturn r;";
+            return Intrinsic::Defined("f16 narrow(f32 a)", body);
+        }
+        "min" | "max" => name,
+        // These two saturate, and give zero for NaN.
+        "truncate_i32" => "__float2int_rz",
+        "truncate_u32" => "__float2uint_rz",
+        "float_bits" => "__float_as_uint",
+        "bits_float" => "__uint_as_float",
+        "leading_zeros" => "__clz",
+        "count_ones" => "__popc",
+        "reverse_bits" => "__brev",
+        "assume_aligned" => "__builtin_assume_aligned",
+        "ballot" => "__ballot_sync",
+        "shuffle" => "__shfl_sync",
+        "atomic_add" => "atomicAdd",
+        "atomic_sub" => "atomicSub",
+        "atomic_and" => "atomicAnd",
+        "atomic_or" => "atomicOr",
+        "atomic_xor" => "atomicXor",
+        "atomic_min" => "atomicMin",
+        "atomic_max" => "atomicMax",
+        "atomic_xchg" => "atomicExch",
+        "atomic_cmpxchg" => "atomicCAS",
+        // The rest is <math.h>, in single precision.
+        _ => return Intrinsic::Named(format!("{name}f")),
+    };
+    Intrinsic::Named(spelled.to_owned())
+}

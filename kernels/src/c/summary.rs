@@ -1,0 +1,74 @@
+//! What a function needs from its caller, counting all that it calls.
+
+use std::collections::BTreeSet;
+
+use naga::valid::FunctionInfo;
+use naga::{AddressSpace, Expression, Function, GlobalVariable, Handle, Statement, TypeInner};
+
+use super::unit::Unit;
+use crate::walk;
+
+#[derive(Clone, Default)]
+pub(super) struct Summary {
+    /// C has no variables of an invocation or a launch, so globals are passed as parameters.
+    pub globals: BTreeSet<Handle<GlobalVariable>>,
+    /// Bindings from or to which more than a scalar moves at once.
+    pub wide_bindings: BTreeSet<Handle<GlobalVariable>>,
+    pub uses_subgroups: bool,
+    /// Expressions, once calls are inlined.
+    pub size: usize,
+}
+
+impl Summary {
+    /// Inlining everything, as graphics drivers do, can grow a program exponentially.
+    pub fn is_inlined(&self) -> bool {
+        self.size <= 20_000
+    }
+}
+
+impl Unit<'_> {
+    pub fn summarise(&self, function: &Function, info: &FunctionInfo) -> Summary {
+        let mut summary = Summary { size: function.expressions.len(), ..Summary::default() };
+        let mut accesses = Vec::new();
+        for (handle, expression) in function.expressions.iter() {
+            match *expression {
+                Expression::GlobalVariable(global) => drop(summary.globals.insert(global)),
+                Expression::Load { pointer } => accesses.push((pointer, handle)),
+                _ => {}
+            }
+        }
+        walk::statements(&function.body, &mut |statement| {
+            summary.uses_subgroups |= self.is_subgroup_operation(statement);
+            match *statement {
+                Statement::Store { pointer, value } => accesses.push((pointer, value)),
+                Statement::Call { function, .. } => {
+                    let (_, callee) = &self.functions[function.index()];
+                    summary.globals.extend(&callee.globals);
+                    summary.wide_bindings.extend(&callee.wide_bindings);
+                    summary.size += if callee.is_inlined() { callee.size } else { 1 };
+                }
+                _ => {}
+            }
+        });
+        for (pointer, value) in accesses {
+            if let Expression::GlobalVariable(global) = *walk::root(function, pointer)
+                && let AddressSpace::Storage { .. } = self.ir.global_variables[global].space
+                && !matches!(info[value].ty.inner_with(&self.ir.types), TypeInner::Scalar(_))
+            {
+                summary.wide_bindings.insert(global);
+            }
+        }
+        summary
+    }
+
+    /// Whether `statement` is one, or calls a function that has one.
+    pub fn is_subgroup_operation(&self, statement: &Statement) -> bool {
+        match statement {
+            Statement::SubgroupBallot { .. }
+            | Statement::SubgroupGather { .. }
+            | Statement::SubgroupCollectiveOperation { .. } => true,
+            Statement::Call { function, .. } => self.functions[function.index()].1.uses_subgroups,
+            _ => false,
+        }
+    }
+}
