@@ -1,43 +1,26 @@
 //! A PTX interpreter for the stand-in CUDA driver.
-#![allow(missing_docs)]
+//!
+//! It runs what NVRTC makes for `compute_75`, and is stricter than a card: every access is checked
+//! for bounds and alignment, fresh memory holds junk, a wait that cannot end is a [`Fault`], and a
+//! thread runs alone until it must wait, so that a missing barrier shows in the results.
+//!
+//! `parse` reads the text and hands each instruction to `decode`, which settles all of its suffixes
+//! once. The outcome is a `program`, which `machine` runs.
+#![forbid(unsafe_code)]
 
 mod cubin;
+mod decode;
 mod error;
 mod launch;
+mod machine;
+mod module;
+mod parse;
+mod program;
+mod softfloat;
+mod space;
+mod types;
 
 pub use cubin::ptx_in_cubin;
 pub use error::{Fault, ParseError, Site};
 pub use launch::{GlobalMemory, Launch};
-
-pub struct Module(Kernel);
-pub struct Kernel(std::convert::Infallible);
-
-impl Module {
-    pub fn parse(_ptx: &str) -> Result<Module, ParseError> {
-        Err(ParseError { line: 1, message: "the PTX parser is not written yet".into() })
-    }
-    pub fn isa_version(&self) -> (u32, u32) {
-        match self.0.0 {}
-    }
-    pub fn target(&self) -> u32 {
-        match self.0.0 {}
-    }
-    pub fn kernel(&self, _name: &str) -> Option<std::sync::Arc<Kernel>> {
-        match self.0.0 {}
-    }
-}
-
-impl Kernel {
-    pub fn parameter_sizes(&self) -> &[usize] {
-        match self.0 {}
-    }
-    pub fn static_shared_bytes(&self) -> u32 {
-        match self.0 {}
-    }
-    pub fn max_threads(&self) -> Option<u32> {
-        match self.0 {}
-    }
-    pub fn run(&self, _launch: &Launch<'_>, _memory: &mut dyn GlobalMemory) -> Result<(), Fault> {
-        match self.0 {}
-    }
-}
+pub use module::{Kernel, Module};
