@@ -18,6 +18,7 @@ mod coverage;
 mod directives;
 mod entry;
 mod error;
+pub mod host;
 mod limits;
 mod module;
 mod reflect;

@@ -1,0 +1,138 @@
+//! Built-in functions of whole vectors and matrices. A matrix is its columns, one after another.
+
+use naga::{MathFunction as Math, TypeInner};
+
+use super::builder::Builder;
+use super::{Number, Result};
+use crate::host::code::Operand;
+
+/// The rows of a matrix whose columns have `rows` scalars.
+fn transpose(matrix: &[Operand], rows: usize) -> Vec<Operand> {
+    (0..rows).flat_map(|row| matrix.iter().skip(row).step_by(rows).copied()).collect()
+}
+
+impl Builder {
+    /// Any built-in function. `ty` and `number` are of the first argument.
+    pub fn math(
+        &mut self,
+        function: Math,
+        ty: &TypeInner,
+        number: Number,
+        arguments: [&[Operand]; 4],
+    ) -> Result<Vec<Operand>> {
+        if let Some(packed) = self.packing(function, arguments) {
+            return Ok(packed);
+        }
+        if !matches!(number, Number::F32 | Number::F16) {
+            return self.integer_math(function, number, arguments);
+        }
+        let mut parts = self.float_math(function, ty, arguments)?;
+        // The second half of `frexp`'s result is of integers.
+        let floats = if function == Math::Frexp { parts.len() / 2 } else { parts.len() };
+        for part in &mut parts[..floats] {
+            *part = self.round(*part, number);
+        }
+        Ok(parts)
+    }
+
+    fn float_math(
+        &mut self,
+        function: Math,
+        ty: &TypeInner,
+        arguments: [&[Operand]; 4],
+    ) -> Result<Vec<Operand>> {
+        let [a, b, c, _] = arguments;
+        Ok(match (function, ty) {
+            (Math::Transpose, &TypeInner::Matrix { rows, .. }) => transpose(a, rows as usize),
+            (Math::Determinant, _) => vec![self.determinant(a)],
+            (Math::Dot, _) => vec![self.dot(a, b)],
+            (Math::Length, _) => vec![self.length(a)],
+            (Math::Distance, _) => {
+                let difference = self.pairwise(a, b, |a, b| a - b)?;
+                vec![self.length(&difference)]
+            }
+            (Math::Normalize, _) => {
+                let length = self.length(a);
+                self.pairwise(a, &[length], |a, length| a / length)?
+            }
+            (Math::Cross, _) => [(1, 2), (2, 0), (0, 1)]
+                .map(|(i, j)| self.determinant(&[a[i], a[j], b[i], b[j]]))
+                .to_vec(),
+            (Math::FaceForward, _) => {
+                let dot = self.dot(b, c);
+                self.pairwise(a, &[dot], |a, dot| if dot < 0.0 { a } else { -a })?
+            }
+            (Math::Reflect, _) => {
+                let dot = self.dot(a, b);
+                let reflect = |a: f32, normal: f32, dot: f32| a - 2.0 * dot * normal;
+                self.each(&[a, b], |code, [a, b, ..]| Ok(code.map3([a, b, dot], reflect)))?
+            }
+            (Math::Refract, _) => self.refract(a, b, c[0])?,
+            (Math::Modf | Math::Frexp, _) => self.decompose(function, a),
+            _ => self.each(&arguments, |code, parts| code.float_function(function, parts))?,
+        })
+    }
+
+    fn pairwise(
+        &mut self,
+        a: &[Operand],
+        b: &[Operand],
+        function: impl Fn(f32, f32) -> f32 + Copy + Send + Sync + 'static,
+    ) -> Result<Vec<Operand>> {
+        self.each(&[a, b], |code, [a, b, ..]| Ok(code.map2(a, b, function)))
+    }
+
+    fn dot(&mut self, a: &[Operand], b: &[Operand]) -> Operand {
+        let first = self.map2(a[0], b[0], |a: f32, b: f32| a * b);
+        let add = |sum: f32, a: f32, b: f32| sum + a * b;
+        a.iter().zip(b).skip(1).fold(first, |sum, (&a, &b)| self.map3([sum, a, b], add))
+    }
+
+    fn length(&mut self, a: &[Operand]) -> Operand {
+        if let [scalar] = a {
+            return self.map(*scalar, f32::abs);
+        }
+        let square = self.dot(a, a);
+        self.map(square, f32::sqrt)
+    }
+
+    pub fn matrix_product(&mut self, a: &[Operand], rows: usize, b: &[Operand]) -> Vec<Operand> {
+        let (by_rows, inner) = (transpose(a, rows), a.len() / rows);
+        let pairs = b.chunks(inner).flat_map(|b| by_rows.chunks(inner).map(move |a| (a, b)));
+        pairs.map(|(row, column)| self.dot(row, column)).collect()
+    }
+
+    /// By expansion along the first column.
+    fn determinant(&mut self, matrix: &[Operand]) -> Operand {
+        let size = matrix.len().isqrt();
+        if size == 1 {
+            return matrix[0];
+        }
+        let (first, rest) = matrix.split_at(size);
+        let cofactor = |row: usize| {
+            let kept = rest.iter().enumerate().filter(|(index, _)| index % size != row);
+            let minor = self.determinant(&kept.map(|(_, part)| *part).collect::<Vec<_>>());
+            if row.is_multiple_of(2) { minor } else { self.map(minor, |minor: f32| -minor) }
+        };
+        let cofactors: Vec<_> = (0..size).map(cofactor).collect();
+        self.dot(first, &cofactors)
+    }
+
+    fn refract(
+        &mut self,
+        ray: &[Operand],
+        normal: &[Operand],
+        ratio: Operand,
+    ) -> Result<Vec<Operand>> {
+        let dot = self.dot(ray, normal);
+        let k =
+            self.map2(ratio, dot, |ratio: f32, dot: f32| 1.0 - ratio * ratio * (1.0 - dot * dot));
+        let bend =
+            self.map3([ratio, dot, k], |ratio: f32, dot: f32, k: f32| ratio * dot + k.sqrt());
+        self.each(&[ray, normal], |code, [ray, normal, ..]| {
+            let scaled = code.map2(ratio, ray, |ratio: f32, ray: f32| ratio * ray);
+            let bent = code.map3([scaled, bend, normal], |a: f32, b: f32, c: f32| a - b * c);
+            Ok(code.map2(k, bent, |k: f32, bent: f32| if k < 0.0 { 0.0 } else { bent }))
+        })
+    }
+}
