@@ -109,6 +109,21 @@ impl Decoder<'_, '_, '_> {
         }
     }
 
+    /// The one video instruction that the compiler uses: lane by lane, or summed with `.add`.
+    pub(super) fn packed_difference(&mut self, lanes: u32) -> Result<Op> {
+        let mut part = || self.ty(is_word).map(|ty| Type::new(ty.kind, 32 / lanes));
+        let (td, ta, tb) = (part()?, part()?, part()?);
+        let (saturate, sum) = (self.flag("sat"), self.flag("add"));
+        self.ternary([S32; 3], move |a, b, c| {
+            (0..32).step_by(td.bits as usize).fold(if sum { c } else { 0 }, |d, shift| {
+                let lane = |ty: Type, x: u64| ty.integer(ty.extend(x >> shift));
+                let exact = (lane(ta, a) - lane(tb, b)).abs();
+                let difference = if saturate { td.saturate(exact) } else { exact as u64 };
+                if sum { d.wrapping_add(difference) } else { d | (difference & td.mask) << shift }
+            })
+        })
+    }
+
     pub(super) fn dot_product(&mut self, lanes: u32) -> Result<Op> {
         let (ta, tb) = (self.ty(is_word)?, self.ty(is_word)?);
         let skipped = if lanes == 2 && self.required(&["lo", "hi"])? == "hi" { 16 } else { 0 };

@@ -59,6 +59,8 @@ impl Decoder<'_, '_, '_> {
             "add" | "sub" | "addc" | "subc" => self.add(name),
             "mul" | "mad" | "madc" | "mul24" | "mad24" => self.multiply(name),
             "div" | "rem" | "abs" | "neg" | "min" | "max" | "sad" => self.integer(name),
+            "vabsdiff2" => self.packed_difference(2),
+            "vabsdiff4" => self.packed_difference(4),
             "dp4a" => self.dot_product(4),
             "dp2a" => self.dot_product(2),
             "and" | "or" | "xor" | "not" | "cnot" | "lop3" => self.logic(name),
