@@ -6,6 +6,11 @@
 //!
 //! `parse` reads the text and hands each instruction to `decode`, which settles all of its suffixes
 //! once. The outcome is a `program`, which `machine` runs.
+//!
+//! Not covered, and so a [`ParseError`]: textures and surfaces, matrix instructions (`mma`, `wmma`,
+//! `ldmatrix`), video instructions other than `vabsdiff2` and `vabsdiff4`, `alloca`, `malloc`,
+//! launches from a kernel, and what needs `sm_80` or later. The `.approx` instructions are more
+//! accurate than a card's, and memory is sequentially consistent, so a missing fence goes unseen.
 #![forbid(unsafe_code)]
 
 mod cubin;

@@ -17,11 +17,11 @@ pub(super) struct Block<'a> {
     machine: Machine<'a>,
     size: usize,
     /// Threads that have started and not finished share these, so most kernels need only one.
-    pool: Vec<Thread<'a>>,
+    pub pool: Vec<Thread<'a>>,
     free: Vec<usize>,
     /// Each thread's place in the pool.
     places: Vec<Option<usize>>,
-    ready: VecDeque<usize>,
+    pub ready: VecDeque<usize>,
     pub backwards: bool,
     pub warps: Vec<Warp>,
     pub barriers: [Barrier; 16],
@@ -71,7 +71,10 @@ impl<'a> Block<'a> {
         let pause = self.pool[place].run(&mut self.machine);
         let (warp, lane) = (index / WARP_SIZE, index % WARP_SIZE);
         match pause.map_err(|failure| self.fault(failure, index))? {
-            Pause::TurnOver => self.ready.push_back(index),
+            Pause::TurnOver => {
+                self.ready.push_back(index);
+                self.converge_despite(warp);
+            }
             Pause::Converge => self.warps[warp].converging |= 1 << lane,
             Pause::Collective(collective) => self.arrive(warp, lane, collective)?,
             Pause::Exited => {
@@ -94,7 +97,7 @@ impl<'a> Block<'a> {
         place
     }
 
-    fn place(&self, warp: usize, lane: usize) -> usize {
+    pub fn place(&self, warp: usize, lane: usize) -> usize {
         self.places[warp * WARP_SIZE + lane].expect("a thread that waits has started")
     }
 
@@ -120,25 +123,6 @@ impl<'a> Block<'a> {
                 self.ready.push_back(warp * WARP_SIZE + lane);
             }
         }
-    }
-
-    /// Once no lane can move, lets those go on that are furthest behind.
-    fn converge(&mut self, warp: usize) {
-        let waiting = self.warps[warp].converging;
-        let progress = |lane| self.pool[self.place(warp, lane)].progress();
-        let Some(last) = members(waiting).min_by(|&a, &b| progress(a).cmp(progress(b))) else {
-            return;
-        };
-        let together = members(waiting).filter(|&lane| progress(lane).eq(progress(last)));
-        let lanes = together.fold(0, |mask, lane| mask | 1 << lane);
-        for lane in members(lanes) {
-            let thread = self.thread(warp, lane);
-            if let Op::Converge(slot) = thread.current().op {
-                thread.registers()[slot] = lanes.into();
-            }
-        }
-        self.warps[warp].converging &= !lanes;
-        self.wake(warp, lanes);
     }
 
     pub fn fault(&self, failure: Failure, index: usize) -> Fault {

@@ -2,6 +2,7 @@
 
 mod barrier;
 mod block;
+mod converge;
 mod memory;
 mod service;
 mod thread;

@@ -8,7 +8,7 @@ use crate::space::{FUNCTIONS, MAX_VARIABLE_BYTES, STACK};
 use crate::types::JUNK;
 
 /// The branches that a thread takes before the others get a turn: it may be spinning for one of them.
-const BRANCHES_PER_TURN: u32 = 2048;
+pub(super) const BRANCHES_PER_TURN: u32 = 2048;
 const MAX_CALL_DEPTH: usize = 1024;
 
 #[derive(Clone, Copy)]

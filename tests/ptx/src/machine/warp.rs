@@ -11,13 +11,15 @@ pub(super) struct Warp {
     pub live: u32,
     /// The lanes at a `Converge`.
     pub converging: u32,
+    /// How long it has been since `converging` was empty.
+    pub waited: u32,
     /// The lanes at a collective operation that still lacks members.
     gathering: u32,
 }
 
 impl Warp {
     pub fn new(lanes: usize) -> Warp {
-        Warp { live: u32::MAX >> (WARP_SIZE - lanes), converging: 0, gathering: 0 }
+        Warp { live: u32::MAX >> (WARP_SIZE - lanes), converging: 0, waited: 0, gathering: 0 }
     }
 }
 

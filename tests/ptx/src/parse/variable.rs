@@ -25,6 +25,8 @@ impl<'a> Declaration<'a> {
                 "align" if pointer => _ = tokens.count()?,
                 _ if pointer && Space::named(word).is_some() => {}
                 "align" => align = Some(tokens.count()? as usize),
+                // `.managed` changes nothing for a kernel.
+                "attribute" => tokens.skip_past(")")?,
                 "v2" => size = 2,
                 "v4" => size = 4,
                 _ => ty = Some(Type::named(word).ok_or_else(|| unexpected("a type", word))?),

@@ -199,6 +199,14 @@ fn a_failed_assertion_is_a_trap_that_quotes_it() {
 
 #[test]
 #[ignore = "run under tests/with-cuda"]
+fn printf_writes_to_standard_output() {
+    let mut child = std::process::Command::new(std::env::current_exe().unwrap());
+    let output = child.args(["--ignored", "a_failed_assertion"]).output().unwrap();
+    assert!(String::from_utf8_lossy(&output.stdout).contains("printf:  0.50 00ff -1%\n"));
+}
+
+#[test]
+#[ignore = "run under tests/with-cuda"]
 fn the_rest_of_the_device_library_loads_and_runs_to_the_end() {
     for options in [&[][..], &["--use_fast_math", "-lineinfo"]] {
         let module = through_ptx(include_str!("cuda/everything_else.cu"), options);

@@ -104,6 +104,18 @@ fn lanes_take_the_turns_of_a_loop_together() {
 }
 
 #[test]
+fn a_lane_that_waits_to_converge_is_not_starved_by_one_that_spins_for_it() {
+    for (setter, spin) in [(0, ""), (32, ""), (0, "activemask.b32 a;")] {
+        let body = format!(
+            "setp.eq.u32 p, t, {setter}; @p bra X; setp.ne.u32 p, t, 1; @p bra E;
+             L: {spin} ld.volatile.u32 a, [flag]; setp.eq.u32 p, a, 0; @p bra L;
+             X: activemask.b32 a; st.volatile.u32 [flag], 1; E: mov.u32 d, 7;"
+        );
+        assert_eq!(run(".global .u32 flag;", &body, 33), Ok(vec![7; 33]));
+    }
+}
+
+#[test]
 fn lane_masks_split_the_warp_at_the_lane() {
     check("mov.b64 D, {%lanemask_lt, %lanemask_ge};", 40, |t| {
         let below = (1 << (t % 32)) - 1;

@@ -56,7 +56,7 @@ struct Mixed {
 };
 
 __constant__ int primes[4] = {2, 3, 5, 7};
-__device__ int squares[4] = {0, 1, 4, 9};
+__managed__ int squares[4] = {0, 1, 4, 9};
 
 __device__ __noinline__ int fibonacci(int n) { return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2); }
 __device__ __noinline__ int negate(int n) { return -n; }
