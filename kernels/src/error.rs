@@ -4,6 +4,8 @@ use naga::front::wgsl::ParseError;
 use naga::valid::ValidationError;
 use naga::{Span, WithSpan};
 
+use crate::tokens::function_span;
+
 /// Characters shown on each side of a fault, and the most that a message may quote.
 const EXCERPT: usize = 60;
 const MESSAGE: usize = 2000;
@@ -66,6 +68,14 @@ impl Error {
         error
     }
 
+    /// The byte of `source` that the position names.
+    pub(crate) fn offset_in(&self, source: &str) -> Option<usize> {
+        let Position { line, column } = self.position?;
+        let start: usize = source.split_inclusive('\n').take(line as usize - 1).map(str::len).sum();
+        let rest = source[start..].chars().take(column as usize - 1);
+        Some(start + rest.map(char::len_utf8).sum::<usize>())
+    }
+
     pub(crate) fn from_parser(source: &str, error: &ParseError) -> Self {
         let mut message = error.message().to_owned();
         for detail in error.labels().map(|(_, label)| label).chain(error.notes()) {
@@ -78,7 +88,11 @@ impl Error {
     }
 
     pub(crate) fn from_validator(source: &str, error: &WithSpan<ValidationError>) -> Self {
-        Self::at(source, innermost(error), causes(error.as_inner()))
+        let span = match (innermost(error), error.as_inner()) {
+            (Span::UNDEFINED, ValidationError::EntryPoint { name, .. }) => function_span(source, name),
+            (span, _) => span,
+        };
+        Self::at(source, span, causes(error.as_inner()))
     }
 }
 

@@ -14,6 +14,7 @@
 //! ```
 
 pub mod c;
+mod constant_size;
 mod coverage;
 mod directives;
 mod entry;
@@ -22,6 +23,7 @@ pub mod host;
 mod limits;
 mod module;
 mod reflect;
+mod rewrite;
 mod tokens;
 mod walk;
 

@@ -6,8 +6,8 @@ use naga::{AddressSpace, Expression, Span, TypeInner};
 use crate::Error;
 use crate::tokens::{function_span, tokens};
 
-const SOURCE_BYTES: usize = 4 << 20;
-const DECLARATIONS: usize = 4096;
+pub(crate) const SOURCE_BYTES: usize = 4 << 20;
+pub(crate) const DECLARATIONS: usize = 4096;
 /// Brackets of all kinds inside one another.
 const BRACKETS: usize = 128;
 /// Operators above one operand, plus the `else if`s that lead to it.
@@ -79,7 +79,7 @@ pub(crate) fn check_text(source: &str) -> Result<(), Error> {
         };
         return Err(Error::at(source, token.span(), excess));
     }
-    Ok(())
+    crate::constant_size::check(source)
 }
 
 /// Checks a module that holds only what its entry point reaches.
@@ -106,9 +106,8 @@ pub(crate) fn check_ir(source: &str, ir: &naga::Module, info: &ModuleInfo) -> Re
     }
 
     let too_large = |ty: &TypeInner| ty.try_size(ir.to_ctx()).is_none_or(|size| size > VALUE_BYTES);
-    let functions = ir.functions.iter().map(|(handle, function)| (function, &info[handle]));
     depths.clear();
-    for (function, types) in functions.chain([(&entry.function, info.get_entry_point(0))]) {
+    for (function, types) in crate::walk::functions(ir, info) {
         for (handle, expression) in function.expressions.iter() {
             let (ty, span) = match *expression {
                 Expression::LocalVariable(local) => {

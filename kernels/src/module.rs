@@ -3,7 +3,8 @@
 use naga::valid::ModuleInfo;
 use naga::{Expression, GlobalVariable, Handle};
 
-use crate::{Binding, Error, coverage, directives, entry, limits, reflect, walk};
+use crate::rewrite::rewrite;
+use crate::{Binding, Error, coverage, directives, entry, limits, reflect, tokens, walk};
 
 /// How to read a source.
 #[derive(Clone, Copy, Debug, Default)]
@@ -41,12 +42,20 @@ impl Module {
     ///
     /// The whole source must be valid WebGPU. Only the chosen entry point must keep to buffers.
     pub fn parse(source: &str, options: &Options<'_>) -> Result<Self, Error> {
-        limits::check_text(source)?;
-        limits::on_deep_stack(|| Self::parse_here(source, options))
+        limits::on_deep_stack(|| {
+            limits::check_text(source)?;
+            Self::parse_here(source, options).or_else(|error| {
+                let Some(rewritten) = rewrite(source) else { return Err(error) };
+                limits::check_text(&rewritten.text)
+                    .and_then(|()| Self::parse_here(&rewritten.text, options))
+                    .map_err(|error| rewritten.locate(source, error))
+            })
+        })
     }
 
     fn parse_here(source: &str, options: &Options<'_>) -> Result<Self, Error> {
         let text = directives::for_naga(source, options.features)?;
+        coverage::no_bitcast_to_f16(source)?;
         let whole = naga::front::wgsl::parse_str(&text)
             .map_err(|error| Error::from_parser(source, &error))?;
         let info = coverage::validate(source, &whole, options.features)?;
@@ -54,6 +63,7 @@ impl Module {
         let overrides = entry::key_overrides(&whole, options.overrides)?;
         let (ir, info) = entry::specialise(source, &whole, &info, name, &overrides)?;
         coverage::buffers_only(source, &ir)?;
+        coverage::no_bitcast_from_f16(source, &ir, &info)?;
         limits::check_ir(source, &ir, &info)?;
         let (bindings, globals) = reflect::bindings(&whole, &ir);
         // In a browser wgpu hands the text on, and the browser wants the standard directives.
@@ -105,16 +115,16 @@ impl Module {
         }
 
         let mut insertions = Vec::new();
-        let functions = self.ir.functions.iter().map(|(_, function)| function);
-        for function in functions.chain([&self.ir.entry_points[0].function]) {
+        for (function, _) in walk::functions(&self.ir, &self.info) {
             for (handle, expression) in function.expressions.iter() {
                 if let Expression::ArrayLength(array) = *expression
                     && let Expression::GlobalVariable(global) = *walk::root(function, array)
                     && let Some(name) = &self.ir.global_variables[global].name
                     && names.contains(&name.as_str())
-                    && let Some(call) = function.expressions.get_span(handle).to_range()
+                    && let Some(name) = function.expressions.get_span(handle).to_range()
                 {
-                    insertions.extend([(call.start, "("), (call.end, " - 1u)")]);
+                    let end = name.start + tokens::call_len(&self.source[name.start..]);
+                    insertions.extend([(name.start, "("), (end, " - 1u)")]);
                 }
             }
         }

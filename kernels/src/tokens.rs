@@ -52,6 +52,16 @@ pub(crate) fn function_span(source: &str, name: &str) -> Span {
     found.map(|(_, name)| name.span()).unwrap_or_default()
 }
 
+/// The length of the call that `text` starts with.
+pub(crate) fn call_len(text: &str) -> usize {
+    let mut depth = 0;
+    let close = tokens(text).find(|token| {
+        depth += i32::from(token.text == "(") - i32::from(token.text == ")");
+        token.text == ")" && depth == 0
+    });
+    close.map_or(text.len(), |token| token.end())
+}
+
 fn block_comment_len(text: &[u8]) -> usize {
     let (mut at, mut depth) = (2, 1usize);
     while depth > 0 && at < text.len() {

@@ -1,6 +1,16 @@
 //! Traversals of naga's IR.
 
+use naga::valid::{FunctionInfo, ModuleInfo};
 use naga::{Block, Expression, Function, Handle, Statement};
+
+/// Every function after those that it calls, and so the entry point last.
+pub(crate) fn functions<'a>(
+    ir: &'a naga::Module,
+    info: &'a ModuleInfo,
+) -> impl Iterator<Item = (&'a Function, &'a FunctionInfo)> {
+    let called = ir.functions.iter().map(|(handle, function)| (function, &info[handle]));
+    called.chain([(&ir.entry_points[0].function, info.get_entry_point(0))])
+}
 
 /// Visits every statement of `block` and of the blocks inside it, in source order.
 pub(crate) fn statements<'a>(block: &'a Block, visit: &mut impl FnMut(&'a Statement)) {

@@ -19,12 +19,10 @@ pub(super) fn translate(
     module: &Module,
     spelling: &'static Spelling,
 ) -> Result<Translation, Error> {
-    let (ir, info) = (module.ir(), module.info());
     let mut unit = Unit::new(module, spelling);
-    for (handle, function) in ir.functions.iter() {
-        unit.write_function(function, &info[handle]);
+    for (function, info) in crate::walk::functions(module.ir(), module.info()) {
+        unit.write_function(function, info);
     }
-    unit.write_function(&ir.entry_points[0].function, info.get_entry_point(0));
     let (callee, summary) = unit.functions.pop().expect("it was just written");
 
     let mut kernel = Kernel::default();

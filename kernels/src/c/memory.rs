@@ -43,9 +43,12 @@ impl Unit<'_> {
     }
 
     pub fn has_length(&self, global: Handle<GlobalVariable>) -> bool {
-        self.ir.types[self.ir.global_variables[global].ty]
-            .inner
-            .is_dynamically_sized(&self.ir.types)
+        let ty = self.ty(self.ir.global_variables[global].ty);
+        let last = match self.layout(ty) {
+            Layout::Struct(fields) => fields.last().map_or(ty, |field| field.ty),
+            _ => ty,
+        };
+        self.runtime_element(last).is_some()
     }
 
     /// The element, if `ty` is a runtime-sized array or a struct of nothing else.

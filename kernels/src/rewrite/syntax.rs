@@ -1,0 +1,153 @@
+//! The outline of a source: its brackets, functions and parameters. Positions count tokens.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use crate::tokens::{Token, tokens};
+
+pub(super) struct Syntax<'a> {
+    pub source: &'a str,
+    pub tokens: Vec<Token<'a>>,
+    /// For a bracket, the one that matches it; for any other token, itself.
+    pub partner: Vec<usize>,
+    pub functions: Vec<Function>,
+    generics: HashMap<&'a str, usize>,
+}
+
+#[derive(PartialEq)]
+pub(super) struct Function {
+    /// Its first attribute, or `fn`.
+    pub start: usize,
+    pub name: usize,
+    pub parameters: Vec<Parameter>,
+    /// Between the braces.
+    pub body: Range<usize>,
+}
+
+#[derive(PartialEq)]
+pub(super) struct Parameter {
+    pub tokens: Range<usize>,
+    /// Whether it points into a buffer or workgroup memory.
+    pub is_shared_pointer: bool,
+}
+
+impl Function {
+    /// Whether it must be copied for each variable that it is called on.
+    pub fn is_generic(&self) -> bool {
+        self.parameters.iter().any(|parameter| parameter.is_shared_pointer)
+    }
+}
+
+impl<'a> Syntax<'a> {
+    /// None if the brackets do not match.
+    pub fn new(source: &'a str) -> Option<Self> {
+        let tokens: Vec<_> = tokens(source).collect();
+        let (mut partner, mut open): (Vec<_>, _) = ((0..tokens.len()).collect(), Vec::new());
+        for (at, token) in tokens.iter().enumerate() {
+            match token.text {
+                "(" | "[" | "{" => open.push(at),
+                ")" | "]" | "}" => partner.swap(at, open.pop()?),
+                _ => {}
+            }
+        }
+        let mut syntax = Self { source, tokens, partner, functions: Vec::new(), generics: HashMap::new() };
+        let (mut start, mut at) = (0, 0);
+        while at < syntax.tokens.len() {
+            if syntax.text(at) == "fn" && syntax.text(at + 2) == "(" {
+                let function = syntax.function(start, at + 1)?;
+                if function.is_generic() {
+                    syntax.generics.insert(syntax.text(function.name), syntax.functions.len());
+                }
+                at = function.body.end;
+                syntax.functions.push(function);
+            }
+            at = at.max(syntax.partner[at]) + 1;
+            if matches!(syntax.text(at - 1), ";" | "}") {
+                start = at;
+            }
+        }
+        open.is_empty().then_some(syntax)
+    }
+
+    fn function(&self, start: usize, name: usize) -> Option<Function> {
+        let brace = self.find(name..self.tokens.len(), "{").filter(|&at| self.partner[at] > at)?;
+        let parameters = self.items(name + 1).into_iter().map(|tokens| {
+            let words = [1, 2, 3, 4].map(|offset| self.text(tokens.start + offset));
+            let is_shared_pointer = matches!(words, [":", "ptr", "<", "storage" | "uniform" | "workgroup"]);
+            Parameter { tokens, is_shared_pointer }
+        });
+        let body = brace + 1..self.partner[brace];
+        Some(Function { start, name, parameters: parameters.collect(), body })
+    }
+
+    /// Empty beyond the end.
+    pub fn text(&self, at: usize) -> &'a str {
+        self.tokens.get(at).map_or("", |token| token.text)
+    }
+
+    pub fn generic_named(&self, name: &str) -> Option<&Function> {
+        self.generics.get(name).map(|&index| &self.functions[index])
+    }
+
+    /// The tokens of `range` that are inside none of its brackets. Opening brackets count.
+    fn outermost(&self, range: Range<usize>) -> impl Iterator<Item = usize> {
+        let next = |&at: &usize| Some(self.partner.get(at)?.max(&at) + 1);
+        std::iter::successors(Some(range.start), next).take_while(move |&at| at < range.end)
+    }
+
+    pub fn find(&self, range: Range<usize>, text: &str) -> Option<usize> {
+        self.outermost(range).find(|&at| self.text(at) == text)
+    }
+
+    /// What the commas separate inside the bracket at `open`.
+    pub fn items(&self, open: usize) -> Vec<Range<usize>> {
+        let (mut items, mut start, mut templates) = (Vec::new(), open + 1, 0);
+        for at in self.outermost(open + 1..self.partner[open]) {
+            match self.text(at) {
+                // Only these two have commas in their template lists.
+                "<" if templates > 0 || matches!(self.text(at - 1), "array" | "ptr") => templates += 1,
+                ">" if templates > 0 => templates -= 1,
+                "," if templates == 0 => items.push(std::mem::replace(&mut start, at + 1)..at),
+                _ => {}
+            }
+        }
+        items.extend(Some(start..self.partner[open]).filter(|last| !last.is_empty()));
+        items
+    }
+
+    /// The `let`, `var` or `const` of `function` that the name at `at` refers to.
+    pub fn declaration(&self, function: &Function, at: usize) -> Option<usize> {
+        // The statement that holds the name cannot declare it.
+        let (mut before, mut is_earlier) = (at, false);
+        while before > function.body.start {
+            before -= 1;
+            is_earlier |= matches!(self.text(before), ";" | "{" | "}");
+            before = before.min(self.partner[before]);
+            let is_keyword = matches!(self.text(before), "let" | "var" | "const");
+            if is_earlier && is_keyword && self.text(before + 1) == self.text(at) {
+                return Some(before);
+            }
+        }
+        None
+    }
+
+    /// The result type, if the last statement of `function` is a `loop` that has no `break`.
+    pub fn result_after_endless_loop(&self, function: &Function) -> Option<Range<usize>> {
+        let arrow = self.partner[function.name + 1] + 1;
+        let close = function.body.end - 1;
+        let open = self.partner[close];
+        if self.text(arrow) != "-" || self.text(close) != "}" || self.text(open - 1) != "loop" {
+            return None;
+        }
+        let mut at = open;
+        while at < close {
+            match self.text(at) {
+                "break" => return None,
+                "loop" | "for" | "while" | "switch" => at = self.partner[self.find(at..close, "{")?],
+                _ => {}
+            }
+            at += 1;
+        }
+        Some(arrow + 2..function.body.start - 1)
+    }
+}
