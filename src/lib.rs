@@ -1,1 +1,42 @@
 //! One buffer API for every GPU.
+//!
+//! Open a [`Device`], make [`Buffer`]s on a [`Queue`], and [launch](Queue::launch) [`Kernel`]s on
+//! them. Work is ordered by the bytes that it reads and writes, and memory is pooled.
+//!
+//! ```
+//! use tenure::{Device, KernelSource};
+//!
+//! let device = Device::auto().wait()?;
+//! let queue = device.queue();
+//! let double = device.kernel(KernelSource::wgsl(
+//!     "@group(0) @binding(0) var<storage, read_write> x: array<f32>;
+//!      @compute @workgroup_size(64)
+//!      fn main(@builtin(global_invocation_id) id: vec3u) {
+//!          if id.x < arrayLength(&x) { x[id.x] *= 2.0; }
+//!      }",
+//! ))?;
+//! let x = queue.upload(&[1.0f32, 2.0, 3.0])?;
+//! queue.launch(&double).bind(&x).invocations([x.len(), 1, 1]).submit()?;
+//! assert_eq!(queue.read(&x).wait()?, [2.0, 4.0, 6.0]);
+//! # Ok::<(), tenure::Error>(())
+//! ```
+
+mod select;
+
+pub use select::Device;
+pub use tenure_core::{
+    Access, BackendKind, Buffer, ByteSize, Capabilities, DeviceInfo, DeviceOptions, Ending, Error,
+    Fence, Holder, Kernel, KernelSource, Launch, Limits, MemoryKind, OutOfMemory, Pending, Pooling,
+    Pressure, PressureHook, Queue, Rectangle, Result, Site, SlowPath, Stats, trace,
+};
+
+/// What only the host backend has: kernels in Rust, and controls for tests.
+pub mod host {
+    pub use tenure_core::host::{Control, Failure, HostKernel, Value};
+}
+
+/// What only the wgpu backend has.
+#[cfg(feature = "wgpu")]
+pub mod web {
+    pub use tenure_web::{DeviceExt, wgpu};
+}

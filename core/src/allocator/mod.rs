@@ -1,0 +1,215 @@
+//! The pool joined to a driver, a budget and the books.
+
+mod pressure;
+mod report;
+mod reserve;
+
+use std::{ops::Range, sync::Arc};
+
+use parking_lot::Mutex;
+pub use pressure::{Pressure, PressureHook};
+
+use crate::{
+    DeviceOptions, MemoryKind, Pooling, Result, Stats,
+    backend::{Object, Region, Rules},
+    device::DeviceCore,
+    error::within,
+    point::{Frontier, Point},
+    pool::{BlockId, Form, Pool, Request, Taken},
+    site::Caller,
+    trace::{Event, Placement},
+};
+
+pub(crate) struct Allocator {
+    books: Mutex<Books>,
+    /// Held while the pool's memory changes, so that hits need not wait for the driver.
+    driver_turn: Mutex<()>,
+    budget: Option<u64>,
+    forms: [Form; MemoryKind::ALL.len()],
+    hooks: pressure::Hooks,
+}
+
+struct Books {
+    pool: Pool<Object, Tenant>,
+    generations: u64,
+    /// The most that has been live since the last trim. The cache is sized by it.
+    working_set: u64,
+    stats: Stats,
+}
+
+/// The buffer that holds a block.
+struct Tenant {
+    generation: u64,
+    bytes: u64,
+    made_at: Caller,
+    label: Option<Arc<str>>,
+}
+
+/// A buffer to be made.
+#[derive(Clone, Copy)]
+pub(crate) struct Order {
+    pub bytes: u64,
+    pub kind: MemoryKind,
+    pub timeline: usize,
+    pub caller: Caller,
+}
+
+/// Where a buffer's bytes are.
+pub(crate) struct Place {
+    pub memory: Object,
+    pub offset: u64,
+    pub block: BlockId,
+}
+
+impl Place {
+    /// The backend's name for bytes counted from the start of the buffer.
+    pub fn region(&self, bytes: &Range<u64>) -> Region<'_> {
+        Region {
+            memory: &self.memory,
+            offset: self.offset + bytes.start,
+            bytes: bytes.end - bytes.start,
+        }
+    }
+}
+
+pub(crate) struct Grant {
+    pub generation: u64,
+    /// `None` for a buffer of no bytes.
+    pub place: Option<Place>,
+    /// The last owner's work, which the first access must follow.
+    pub awaits: Option<Point>,
+    /// The memory comes straight from the driver.
+    pub fresh: bool,
+}
+
+impl Allocator {
+    pub fn new(options: &DeviceOptions, rules: &Rules) -> Self {
+        let form_of = |kind| match (options.pool, rules.paging) {
+            (Pooling::Off, _) => Form::Unpooled,
+            (Pooling::WholeBuffers, _) => Form::Whole,
+            _ if rules.usage_per_object => Form::Whole,
+            (_, Some(paging)) if kind == MemoryKind::Device => {
+                Form::Paged { page: paging.page_bytes, range: paging.range_bytes }
+            }
+            _ => Form::Segments,
+        };
+        let books =
+            Books { pool: Pool::new(), generations: 0, working_set: 0, stats: Stats::default() };
+        Self {
+            books: Mutex::new(books),
+            driver_turn: Mutex::new(()),
+            budget: options.budget,
+            forms: MemoryKind::ALL.map(form_of),
+            hooks: Default::default(),
+        }
+    }
+
+    pub fn budget(&self) -> Option<u64> {
+        self.budget
+    }
+}
+
+impl DeviceCore {
+    pub(crate) fn allocate(&self, order: &Order) -> Result<Grant> {
+        self.health.check()?;
+        let limit = self.info.capabilities.limits.buffer_bytes;
+        within("a buffer's size in bytes", order.bytes, limit, "split it into several")?;
+        if order.bytes == 0 {
+            return Ok(self.admit(&mut self.allocator.books.lock(), order, None, false));
+        }
+        let request = Request {
+            size: order.bytes.next_multiple_of(4),
+            kind: order.kind,
+            form: self.allocator.forms[order.kind as usize],
+            timeline: order.timeline,
+        };
+        let mut books = self.allocator.books.lock();
+        match books.pool.take(&request) {
+            Some(taken) => Ok(self.admit(&mut books, order, Some(taken), false)),
+            None => {
+                drop(books);
+                self.allocate_after_miss(order, &request)
+            }
+        }
+    }
+
+    /// Enters a new buffer in the books.
+    fn admit(&self, books: &mut Books, order: &Order, taken: Option<Taken>, fresh: bool) -> Grant {
+        books.generations += 1;
+        let (generation, Order { bytes, kind, caller, .. }) = (books.generations, *order);
+        let stats = &mut books.stats;
+        stats.live_buffers += 1;
+        stats.live_bytes += bytes;
+        pressure::note_freed(-(bytes as i64));
+        stats.peak_live_bytes = stats.peak_live_bytes.max(stats.live_bytes);
+        books.working_set = books.working_set.max(stats.live_bytes);
+        let place = taken.map(|Taken { block, .. }| {
+            stats.allocations += 1;
+            stats.pool_hits += u64::from(!fresh);
+            books.pool.occupy(block, Tenant { generation, bytes, made_at: caller, label: None });
+            let memory = books.pool.segment(block).memory.clone();
+            Place { memory, offset: books.pool.block(block).offset, block }
+        });
+        self.health.recorder.emit(|| Event::Allocate {
+            buffer: generation,
+            bytes,
+            kind,
+            block: taken.map(|taken| books.placement(taken.block)),
+            site: caller.into(),
+        });
+        Grant { generation, place, awaits: taken.and_then(|taken| taken.awaits), fresh }
+    }
+
+    /// Takes a buffer off the books. Its block serves others once the work up to `awaits` allows.
+    pub(crate) fn deallocate(
+        &self,
+        generation: u64,
+        bytes: u64,
+        place: Option<Place>,
+        mut awaits: Frontier,
+        freed_at: Option<Caller>,
+    ) {
+        let block = place.map(|place| place.block);
+        awaits.forget(|point| self.has_passed(point));
+        let mut books = self.allocator.books.lock();
+        books.stats.live_buffers -= 1;
+        books.stats.live_bytes -= bytes;
+        pressure::note_freed(bytes as i64);
+        self.health.recorder.emit(|| Event::Free {
+            buffer: generation,
+            awaits: awaits.to_vec(),
+            site: freed_at.map(Into::into),
+        });
+        let Some(block) = block else { return };
+        books.pool.give_back(block, awaits);
+        drop(books);
+        if self.allocator.forms[0] == Form::Unpooled
+            && let Some(turn) = self.allocator.driver_turn.try_lock()
+        {
+            self.shrink_to(0, &turn);
+        }
+    }
+
+    pub(crate) fn label_block(&self, generation: u64, block: Option<BlockId>, label: &Arc<str>) {
+        let mut books = self.allocator.books.lock();
+        if let Some(tenant) = block.and_then(|block| books.pool.holder_mut(block)) {
+            tenant.label = Some(label.clone());
+        }
+        self.health.recorder.emit(|| Event::Label { buffer: generation, label: label.clone() });
+    }
+
+    /// Gives all idle memory back to the driver, and returns how much that was.
+    pub(crate) fn trim_pool(&self) -> u64 {
+        let released = self.shrink_to(0, &self.allocator.driver_turn.lock());
+        let mut books = self.allocator.books.lock();
+        books.working_set = books.stats.live_bytes;
+        released
+    }
+}
+
+impl Books {
+    fn placement(&self, id: BlockId) -> Placement {
+        let block = self.pool.block(id);
+        Placement { segment: block.segment, offset: block.offset, bytes: block.size }
+    }
+}

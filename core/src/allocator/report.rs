@@ -1,0 +1,111 @@
+//! The books read out: statistics, the out-of-memory report, and the opening state of a trace.
+
+use std::collections::BTreeMap;
+
+use super::{Books, Order, reserve::Refusal};
+use crate::{
+    Error, Holder, MemoryKind, OutOfMemory, Stats,
+    device::DeviceCore,
+    trace::{Event, Placement},
+};
+
+const HOLDERS_SHOWN: usize = 5;
+
+impl DeviceCore {
+    pub(crate) fn pool_stats(&self) -> Stats {
+        let books = self.reclaimed_books();
+        let usage = books.pool.usage();
+        Stats {
+            reserved_bytes: usage.reserved,
+            cached_bytes: usage.cached,
+            pending_bytes: usage.pending,
+            largest_free_block: books.pool.largest_free_block(None),
+            ..books.stats.clone()
+        }
+    }
+
+    pub(crate) fn largest_allocation(&self) -> u64 {
+        let books = self.reclaimed_books();
+        let usage = books.pool.usage();
+        let capacity = self.allocator.budget.into_iter().chain(self.info.memory_bytes).min();
+        let room = capacity.unwrap_or(u64::MAX).saturating_sub(usage.reserved - usage.releasable);
+        let largest = room.max(books.pool.largest_free_block(Some(MemoryKind::Device)));
+        largest.min(self.info.capabilities.limits.buffer_bytes) / 4 * 4
+    }
+
+    pub(super) fn out_of_memory(&self, order: &Order, refusal: Refusal) -> Error {
+        let books = self.reclaimed_books();
+        let report = Box::new(OutOfMemory {
+            device: self.health.name.clone(),
+            requested_bytes: order.bytes,
+            site: order.caller.into(),
+            budget: self.allocator.budget.filter(|_| refusal == Refusal::Budget),
+            live_bytes: books.stats.live_bytes,
+            cached_bytes: books.pool.usage().cached,
+            pending_bytes: books.pool.usage().pending,
+            largest_free_block: books.pool.largest_free_block(Some(order.kind)),
+            holders: books.largest_holders(),
+        });
+        self.health.recorder.emit(|| Event::OutOfMemory(report.clone()));
+        Error::OutOfMemory(report)
+    }
+
+    /// Calls `start` with the events that rebuild the pool's state, which cannot change meanwhile.
+    pub(crate) fn with_pool_history<R>(&self, start: impl FnOnce(Vec<Event>) -> R) -> R {
+        let _turn = self.allocator.driver_turn.lock();
+        let books = self.allocator.books.lock();
+        start(books.history())
+    }
+}
+
+impl Books {
+    fn largest_holders(&self) -> Vec<Holder> {
+        let mut groups = BTreeMap::<_, (u64, u64)>::new();
+        for tenant in self.pool.mapped_blocks().filter_map(|(_, tenant)| tenant) {
+            let (bytes, buffers) = groups.entry((&tenant.label, tenant.made_at)).or_default();
+            *bytes += tenant.bytes;
+            *buffers += 1;
+        }
+        let mut groups = Vec::from_iter(groups);
+        groups.sort_by_key(|(_, (bytes, _))| std::cmp::Reverse(*bytes));
+        let largest = groups.into_iter().take(HOLDERS_SHOWN);
+        largest
+            .map(|((label, made_at), (bytes, buffers))| Holder {
+                label: label.clone(),
+                site: made_at.into(),
+                bytes,
+                buffers,
+            })
+            .collect()
+    }
+
+    fn history(&self) -> Vec<Event> {
+        let kind_of = |block| self.pool.segment(block).kind;
+        let mut runs: Vec<(Placement, MemoryKind)> =
+            self.pool.mapped_blocks().map(|(id, _)| (self.placement(id), kind_of(id))).collect();
+        runs.sort_unstable_by_key(|(run, _)| (run.segment, run.offset));
+        runs.dedup_by(|(next, _), (run, _)| {
+            let continues = next.segment == run.segment && next.offset == run.offset + run.bytes;
+            run.bytes += if continues { next.bytes } else { 0 };
+            continues
+        });
+        let mut events: Vec<_> =
+            runs.into_iter().map(|(memory, kind)| Event::Reserve { memory, kind }).collect();
+
+        let mut tenants: Vec<_> =
+            self.pool.mapped_blocks().filter_map(|(id, tenant)| Some((id, tenant?))).collect();
+        tenants.sort_unstable_by_key(|(_, tenant)| tenant.generation);
+        for (id, tenant) in tenants {
+            let buffer = tenant.generation;
+            events.push(Event::Allocate {
+                buffer,
+                bytes: tenant.bytes,
+                kind: kind_of(id),
+                block: Some(self.placement(id)),
+                site: tenant.made_at.into(),
+            });
+            events.extend(tenant.label.clone().map(|label| Event::Label { buffer, label }));
+        }
+        events
+    }
+}

@@ -1,0 +1,226 @@
+//! What happens when the pool has no block: evict, grow, borrow, wait, ask the user, give up.
+
+use parking_lot::MutexGuard;
+
+use super::{Books, Grant, Order};
+use crate::{
+    Result,
+    backend::{Fault, Region},
+    device::DeviceCore,
+    point::Frontier,
+    pool::{Eviction, Form, Request, Taken},
+    trace::{Event, Placement, WaitReason},
+    units::MIB,
+};
+
+/// How far freed memory that work still uses may push the pool past its limit. Beyond this the
+/// host is too far ahead of the device, and waiting is better than growing.
+const BACKLOG: u64 = 256 * MIB;
+/// After this many waits for the oldest pending block, a request waits for all work.
+const PATIENT_WAITS: u32 = 8;
+/// Other threads can keep blocks pending for ever, so the waits for one request are bounded.
+const MOST_WAITS: u32 = 64;
+
+type Turn<'a> = MutexGuard<'a, ()>;
+
+/// Who said no.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Refusal {
+    Budget,
+    Driver,
+    /// Nobody, but too much memory awaits fences.
+    Backlog,
+}
+
+impl DeviceCore {
+    #[cold]
+    pub(super) fn allocate_after_miss(&self, order: &Order, request: &Request) -> Result<Grant> {
+        let (mut waits, mut was_settled) = (0, false);
+        loop {
+            let refusal = match self.try_reserve(order, request, waits < MOST_WAITS)? {
+                Ok(grant) => return Ok(grant),
+                Err(refusal) => refusal,
+            };
+            let (awaited, live) = {
+                let books = self.allocator.books.lock();
+                (books.pool.oldest_awaited(), books.stats.live_bytes)
+            };
+            let hopeless = self.allocator.budget.is_some_and(|budget| live + order.bytes > budget);
+            // Nothing pending only counts the second time: a fence may have been reached just now.
+            let settled = awaited.is_empty() && refusal != Refusal::Backlog;
+            if !(hopeless || waits >= MOST_WAITS || (settled && was_settled)) {
+                waits += 1;
+                self.await_pending(&awaited, waits > PATIENT_WAITS, order)?;
+            } else if self.relieve_pressure(order.bytes) {
+                waits = 0;
+            } else {
+                let refusal = if hopeless { Refusal::Budget } else { refusal };
+                return Err(self.out_of_memory(order, refusal));
+            }
+            was_settled = settled && waits > 0;
+        }
+    }
+
+    fn await_pending(&self, awaited: &Frontier, all_work: bool, order: &Order) -> Result<()> {
+        awaited.iter().filter_map(|point| self.fence_at(*point)).try_for_each(|mut fence| {
+            if all_work {
+                fence.value = fence.timeline.submitted();
+            }
+            fence.block(None, WaitReason::Memory, order.caller)
+        })
+    }
+
+    /// One attempt that never waits for the device.
+    fn try_reserve(
+        &self,
+        order: &Order,
+        request: &Request,
+        may_wait: bool,
+    ) -> Result<Result<Grant, Refusal>> {
+        let turn = self.allocator.driver_turn.lock();
+        let mut books = self.reclaimed_books();
+        self.health.check()?;
+        if let Some(taken) = books.pool.take(request) {
+            return Ok(Ok(self.admit(&mut books, order, Some(taken), false)));
+        }
+        let budget = self.allocator.budget.unwrap_or(u64::MAX);
+        if request.size > budget {
+            return Ok(Err(Refusal::Budget));
+        }
+        let working_set = books.working_set.max(books.stats.live_bytes + order.bytes);
+        let limit = request.form.reserve_limit(working_set).min(budget);
+        drop(books);
+
+        let generous = request.growth().min(self.info.capabilities.limits.buffer_bytes);
+        self.shrink_to(limit.saturating_sub(generous), &turn);
+        let books = self.allocator.books.lock();
+        let (usage, awaited) = (books.pool.usage(), books.pool.oldest_awaited());
+        drop(books);
+        // Pending blocks become useful only if their fences are on their way.
+        let over_limit = usage.reserved + generous > limit;
+        for point in awaited.iter().filter(|at| over_limit || at.timeline() != request.timeline) {
+            self.flush(point.timeline())?;
+        }
+
+        let ceiling = limit.max(working_set).saturating_add(BACKLOG);
+        let refusal = if usage.reserved + request.size > budget {
+            Refusal::Budget
+        } else if may_wait && usage.pending > BACKLOG && usage.reserved + request.size > ceiling {
+            Refusal::Backlog
+        } else {
+            let roomy = usage.reserved + generous <= budget;
+            match self.grow(order, request, roomy.then_some(generous), &turn) {
+                Ok(grant) => return Ok(Ok(grant)),
+                Err(Fault::OutOfMemory) => Refusal::Driver,
+                Err(fault) => return Err(self.health.explain(fault)),
+            }
+        };
+        let mut books = self.reclaimed_books();
+        let borrowed = books.pool.borrow(request, refusal != Refusal::Backlog);
+        Ok(borrowed.map(|taken| self.admit(&mut books, order, Some(taken), false)).ok_or(refusal))
+    }
+
+    /// Takes memory from the driver: the policy's `generous` amount if there is room for it, and
+    /// otherwise, or if the driver refuses, just what the request needs.
+    fn grow(
+        &self,
+        order: &Order,
+        request: &Request,
+        generous: Option<u64>,
+        turn: &Turn<'_>,
+    ) -> Result<Grant, Fault> {
+        let attempt = |generous| match (request.form, generous) {
+            (Form::Paged { page, range }, Some(_)) => self.map_pages(order, request, page, range),
+            _ => self.add_segment(order, request, generous.unwrap_or(request.size)),
+        };
+        let mut outcome = attempt(generous);
+        if matches!(outcome, Err(Fault::OutOfMemory)) && self.shrink_to(0, turn) > 0 {
+            outcome = attempt(generous);
+        }
+        if matches!(outcome, Err(Fault::OutOfMemory)) && generous.is_some_and(|n| n > request.size)
+        {
+            outcome = attempt(None);
+        }
+        outcome
+    }
+
+    fn add_segment(&self, order: &Order, request: &Request, bytes: u64) -> Result<Grant, Fault> {
+        let memory = self.backend.allocate(request.kind, bytes)?;
+        let mut books = self.allocator.books.lock();
+        let taken = books.pool.add_segment(memory, bytes, request);
+        let added = Placement { bytes, ..books.placement(taken.block) };
+        Ok(self.admit_growth(&mut books, order, added, taken))
+    }
+
+    fn map_pages(
+        &self,
+        order: &Order,
+        request: &Request,
+        page: u64,
+        range: u64,
+    ) -> Result<Grant, Fault> {
+        let mut books = self.allocator.books.lock();
+        let mapping = loop {
+            if let Some(mapping) = books.pool.begin_mapping(request, page) {
+                break mapping;
+            }
+            let bytes = range.max(request.growth());
+            let memory = MutexGuard::unlocked(&mut books, || self.backend.reserve(bytes))?;
+            books.pool.add_range(memory, bytes, page, request);
+        };
+        let added = books.placement(mapping.pages);
+        let memory = books.pool.segment(mapping.pages).memory.clone();
+        let pages = Region { memory: &memory, offset: added.offset, bytes: added.bytes };
+        if let Err(fault) = MutexGuard::unlocked(&mut books, || self.backend.map(pages)) {
+            books.pool.cancel_mapping(mapping);
+            drop(books);
+            return Err(fault);
+        }
+        let taken = books.pool.finish_mapping(mapping, request);
+        // The block may begin in pages that others have used.
+        let fresh = books.pool.block(taken.block).offset == added.offset;
+        Ok(Grant { fresh, ..self.admit_growth(&mut books, order, added, taken) })
+    }
+
+    fn admit_growth(
+        &self,
+        books: &mut Books,
+        order: &Order,
+        added: Placement,
+        taken: Taken,
+    ) -> Grant {
+        books.stats.driver_allocations += 1;
+        let reserved = books.pool.usage().reserved;
+        books.stats.peak_reserved_bytes = books.stats.peak_reserved_bytes.max(reserved);
+        self.health.recorder.emit(|| Event::Reserve { memory: added, kind: order.kind });
+        self.admit(books, order, Some(taken), true)
+    }
+
+    /// Releases idle memory until at most `target` is reserved, and returns how much it released.
+    pub(super) fn shrink_to(&self, target: u64, _turn: &Turn<'_>) -> u64 {
+        let mut released = 0;
+        let mut books = self.reclaimed_books();
+        while let excess @ 1.. = books.pool.usage().reserved.saturating_sub(target)
+            && let Some(Eviction { segment, bytes, memory, paged }) = books.pool.evict(excess)
+        {
+            let (offset, bytes) = (bytes.start, bytes.end - bytes.start);
+            released += bytes;
+            books.stats.driver_frees += 1;
+            let gone = Placement { segment, offset, bytes };
+            self.health.recorder.emit(|| Event::Release { memory: gone });
+            MutexGuard::unlocked(&mut books, move || {
+                if paged {
+                    self.backend.unmap(Region { memory: &memory, offset, bytes });
+                }
+                drop(memory);
+            });
+        }
+        released
+    }
+
+    pub(super) fn reclaimed_books(&self) -> MutexGuard<'_, Books> {
+        let mut books = self.allocator.books.lock();
+        books.pool.reclaim(|point| self.has_passed(point));
+        books
+    }
+}

@@ -1,0 +1,150 @@
+//! The contract between core and a backend. Applications do not need this module.
+//!
+//! Core has checked every call, ordered it against other streams and worked around whatever the
+//! backend's [`Rules`] forbid. A backend only translates. None of its methods waits for the device,
+//! except that dropping a [`Stream`] may.
+
+mod command;
+mod rules;
+
+use std::{any::Any, sync::Arc};
+
+pub use command::{Argument, Command, Region, Rows};
+pub use rules::{Paging, Rules};
+pub use tenure_kernels::Module;
+
+use crate::{Device, DeviceInfo, DeviceOptions, Fence, MemoryKind, Result};
+pub use crate::{
+    kernel::{NativeCode, Parameter, Role},
+    timeline::{Mark, Signal},
+};
+
+/// Something that a backend made, and that core hands back to it. Dropping the last handle
+/// releases it; core does so only when no work uses it, or after the device is lost.
+pub type Object = Arc<dyn Any + Send + Sync>;
+
+/// One device, as its driver offers it.
+pub trait Backend: Any + Send + Sync {
+    /// Memory whose start is aligned to 256 bytes. `bytes` is a multiple of 4, and not zero.
+    fn allocate(&self, kind: MemoryKind, bytes: u64) -> Result<Object, Fault>;
+
+    /// Reserves addresses for device memory. Called only with [`Rules::paging`].
+    fn reserve(&self, _bytes: u64) -> Result<Object, Fault> {
+        Err(Fault::Unsupported("address ranges".into()))
+    }
+
+    /// Puts memory behind whole pages of a reserved range: all of them, or none.
+    fn map(&self, _pages: Region<'_>) -> Result<(), Fault> {
+        Err(Fault::Unsupported("address ranges".into()))
+    }
+
+    /// Takes the memory from behind whole pages, which any number of calls may have mapped.
+    fn unmap(&self, _pages: Region<'_>) {}
+
+    /// Host-visible memory for [`Command::Upload`] or [`Command::Download`].
+    fn staging(&self, direction: Direction, bytes: u64) -> Result<Object, Fault>;
+
+    /// Copies out what a finished [`Command::Download`] left in `staging`, from byte `at` on.
+    fn read_staging(&self, staging: &Object, at: u64, into: &mut [u8]) -> Result<(), Fault>;
+
+    /// Makes a program for [`Command::Launch`].
+    fn compile(&self, code: Code<'_>) -> Result<Object, Fault>;
+
+    /// A new stream, which reports its progress to `signal`.
+    fn stream(&self, signal: Signal) -> Result<Box<dyn Stream>, Fault>;
+
+    /// A thread is about to block on `fence`, with no timeout.
+    fn before_blocking(&self, _fence: Fence) {}
+}
+
+/// Work that runs in order. Once it is dropped, the objects that its work used may be dropped too.
+pub trait Stream: Send {
+    /// Appends a command. If the device has concurrent queues, another stream may be told to wait
+    /// for it as soon as this returns, without a flush.
+    fn record(&mut self, command: Command<'_>) -> Result<(), Fault>;
+
+    /// Ends a submission. A backend that learns of each one's end for free signals `mark` then.
+    fn commit(&mut self, _mark: Mark) {}
+
+    /// Starts all that is recorded, and sees to it that `mark` is signalled when that is done.
+    fn flush(&mut self, mark: Mark) -> Result<(), Fault>;
+}
+
+/// Which way staging memory carries bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    /// From the host to the device.
+    Upload,
+    /// From the device to the host.
+    Download,
+}
+
+/// What to make a program from. At least one of the two forms is present.
+#[derive(Clone, Copy)]
+#[non_exhaustive]
+pub struct Code<'a> {
+    /// The kernel's name.
+    pub name: &'a str,
+    /// Portable code, within the device's limits.
+    pub wgsl: Option<&'a Module>,
+    /// The payload of the source's [`NativeCode`] for this backend.
+    pub native: Option<&'a Object>,
+}
+
+/// How a backend fails.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Fault {
+    /// The driver has no memory for this. Core frees what it can, and may try again.
+    OutOfMemory,
+    /// The call had no effect, and the device works on.
+    Refused(String),
+    /// The device is of no more use.
+    Lost(String),
+    /// The device or its driver lacks something.
+    Unsupported(String),
+    /// The code does not compile: the compiler's message, and the line and column if known.
+    Compile(String, Option<(u32, u32)>),
+}
+
+/// Puts Tenure's model on top of a backend.
+///
+/// # Errors
+/// Whatever making the first stream gives.
+pub fn open(
+    backend: impl Backend,
+    info: DeviceInfo,
+    rules: Rules,
+    options: &DeviceOptions,
+) -> Result<Device> {
+    Device::over(Box::new(backend), info, rules, options)
+}
+
+/// The backend under `device`, if it is a `B`.
+pub fn of<B: Backend>(device: &Device) -> Option<&B> {
+    (&*device.core.backend as &dyn Any).downcast_ref()
+}
+
+/// The backend's own type behind an [`Object`].
+///
+/// # Errors
+/// If it is of another type, which core's checks rule out.
+pub fn downcast<T: Any>(object: &Object) -> Result<&T, Fault> {
+    object.downcast_ref().ok_or_else(|| Fault::Refused("an object of another backend".into()))
+}
+
+/// The error that says why `backend` cannot be opened.
+pub fn unavailable(backend: crate::BackendKind, reason: impl ToString) -> crate::Error {
+    crate::Error::Unavailable { backend, reason: reason.to_string() }
+}
+
+/// Wraps the future that opens a device.
+pub fn pending<T>(future: impl Future<Output = Result<T>> + Send + 'static) -> crate::Pending<T> {
+    crate::Pending::future(future)
+}
+
+impl From<tenure_kernels::Error> for Fault {
+    fn from(error: tenure_kernels::Error) -> Self {
+        Self::Compile(error.report, error.position.map(|at| (at.line, at.column)))
+    }
+}

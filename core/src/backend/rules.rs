@@ -1,0 +1,45 @@
+//! What a backend cannot do, for core to work around.
+
+/// A backend's restrictions and preferences. The default is that of plain, addressable memory.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Rules {
+    /// Transfers are fast on multiples of this (1 or 4), and staging moves nothing else.
+    pub transfer_alignment: u64,
+    /// WGSL storage bindings start on multiples of this.
+    pub storage_alignment: u64,
+    /// WGSL uniform bindings start on multiples of this.
+    pub uniform_alignment: u64,
+    /// One command may not both read and write one memory object, even in disjoint ranges.
+    /// The pool then gives each buffer an object of its own.
+    pub usage_per_object: bool,
+    /// Newly allocated memory reads as zeros.
+    pub fresh_memory_is_zero: bool,
+    /// Work starts only when flushed, so core flushes after this many submissions.
+    pub batch_size: Option<u32>,
+    /// Device memory can be reserved as addresses, and mapped later.
+    pub paging: Option<Paging>,
+}
+
+/// The shape of a backend's address ranges.
+#[derive(Clone, Copy, Debug)]
+pub struct Paging {
+    /// The unit of mapping, a multiple of 256.
+    pub page_bytes: u64,
+    /// How many addresses the pool reserves at a time, a multiple of `page_bytes`.
+    pub range_bytes: u64,
+}
+
+impl Default for Rules {
+    fn default() -> Self {
+        Self {
+            transfer_alignment: 1,
+            storage_alignment: 4,
+            uniform_alignment: 4,
+            usage_per_object: false,
+            fresh_memory_is_zero: false,
+            batch_size: None,
+            paging: None,
+        }
+    }
+}

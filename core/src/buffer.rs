@@ -1,0 +1,228 @@
+//! Typed handles to ranges of an allocation.
+
+use std::{
+    fmt,
+    marker::PhantomData,
+    ops::{Bound, Range, RangeBounds},
+    panic::Location,
+    sync::Arc,
+};
+
+use bytemuck::Pod;
+
+use crate::{
+    Access, Device, Ending, Error, MemoryKind, Pending, Result, allocation::Allocation,
+    pool::BLOCK_ALIGNMENT, tracker::overlap,
+};
+
+/// Elements of type `T` on a device.
+///
+/// A buffer is a handle: clones and [views](Self::view) share the memory, which is freed when the
+/// last of them is dropped, or by [`free`](Self::free). Neither waits for work that uses it.
+pub struct Buffer<T> {
+    pub(crate) span: Span,
+    element: PhantomData<fn() -> T>,
+}
+
+/// A buffer without its element type.
+#[derive(Clone)]
+pub(crate) struct Span {
+    pub allocation: Arc<Allocation>,
+    pub offset: u64,
+    pub bytes: u64,
+    pub writable: bool,
+}
+
+impl Span {
+    pub fn whole(allocation: Arc<Allocation>) -> Self {
+        Self { offset: 0, bytes: allocation.bytes, writable: true, allocation }
+    }
+
+    pub fn range(&self) -> Range<u64> {
+        self.offset..self.offset + self.bytes
+    }
+
+    /// `bytes` from `start` on, which the caller has checked.
+    pub fn part(&self, start: u64, bytes: u64) -> Self {
+        Self { offset: self.offset + start, bytes, ..self.clone() }
+    }
+
+    pub fn ends_allocation(&self) -> bool {
+        self.offset + self.bytes == self.allocation.bytes
+    }
+
+    pub fn shares_allocation(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.allocation, &other.allocation)
+    }
+
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.shares_allocation(other) && overlap(&self.range(), &other.range())
+    }
+}
+
+impl<T: Pod> Buffer<T> {
+    pub(crate) const ELEMENT_BYTES: u64 = {
+        assert!(size_of::<T>() > 0, "a buffer's elements must have a size");
+        assert!(align_of::<T>() as u64 <= BLOCK_ALIGNMENT, "elements align to at most 256 bytes");
+        size_of::<T>() as u64
+    };
+
+    pub(crate) fn new(span: Span) -> Self {
+        Self { span, element: PhantomData }
+    }
+
+    /// The number of elements.
+    pub fn len(&self) -> u64 {
+        self.span.bytes / Self::ELEMENT_BYTES
+    }
+
+    /// Whether it has no elements. An empty buffer holds no memory, and works everywhere.
+    pub fn is_empty(&self) -> bool {
+        self.span.bytes == 0
+    }
+
+    /// Its size in bytes.
+    pub fn byte_len(&self) -> u64 {
+        self.span.bytes
+    }
+
+    /// How many bytes into its allocation it starts.
+    pub fn byte_offset(&self) -> u64 {
+        self.span.offset
+    }
+
+    /// Whether it covers all of its allocation.
+    pub fn spans_allocation(&self) -> bool {
+        self.span.bytes == self.span.allocation.bytes
+    }
+
+    /// The elements in `range`, sharing the memory. Any range works with every call.
+    ///
+    /// # Errors
+    /// [`Error::OutOfRange`], [`Error::Dead`].
+    pub fn view(&self, range: impl RangeBounds<u64>) -> Result<Self> {
+        self.check()?;
+        let len = self.len();
+        let start = match range.start_bound() {
+            Bound::Included(start) => *start,
+            Bound::Excluded(start) => start.saturating_add(1),
+            Bound::Unbounded => 0,
+        };
+        let end = match range.end_bound() {
+            Bound::Included(end) => end.saturating_add(1),
+            Bound::Excluded(end) => *end,
+            Bound::Unbounded => len,
+        };
+        if start > end || end > len {
+            return Err(Error::OutOfRange { label: self.label(), start, end, len });
+        }
+        let size = Self::ELEMENT_BYTES;
+        Ok(Self::new(self.span.part(start * size, (end - start) * size)))
+    }
+
+    /// The same bytes as elements of another type.
+    ///
+    /// # Errors
+    /// [`Error::BadCast`] unless they are whole, aligned elements of `U`; [`Error::Dead`].
+    pub fn cast<U: Pod>(&self) -> Result<Buffer<U>> {
+        self.check()?;
+        let (Span { offset, bytes, .. }, alignment) = (&self.span, align_of::<U>());
+        if !bytes.is_multiple_of(Buffer::<U>::ELEMENT_BYTES)
+            || !offset.is_multiple_of(alignment as u64)
+        {
+            let (to, size) = (std::any::type_name::<U>(), size_of::<U>());
+            return Err(Error::BadCast { to, offset: *offset, bytes: *bytes, size, alignment });
+        }
+        Ok(Buffer::new(self.span.clone()))
+    }
+
+    /// A handle through which, and through whose views, nothing can write.
+    #[must_use]
+    pub fn read_only(&self) -> Self {
+        Self::new(Span { writable: false, ..self.span.clone() })
+    }
+
+    /// Whether writing through this handle is refused.
+    pub fn is_read_only(&self) -> bool {
+        !self.span.writable
+    }
+
+    /// Names the whole allocation in errors and traces, and returns the buffer.
+    #[must_use]
+    pub fn labelled(self, label: impl Into<Arc<str>>) -> Self {
+        self.span.allocation.set_label(label.into());
+        self
+    }
+
+    /// The allocation's label.
+    pub fn label(&self) -> Option<Arc<str>> {
+        self.span.allocation.label()
+    }
+
+    /// A number that its views share, and that no other buffer of the device has had or will have.
+    pub fn generation(&self) -> u64 {
+        self.span.allocation.generation
+    }
+
+    /// The kind of memory that holds it.
+    pub fn kind(&self) -> MemoryKind {
+        self.span.allocation.kind
+    }
+
+    /// The device that holds it.
+    pub fn device(&self) -> Device {
+        Device { core: self.span.allocation.device.clone() }
+    }
+
+    /// Whether the two have a byte in common.
+    pub fn overlaps<U>(&self, other: &Buffer<U>) -> bool {
+        self.span.overlaps(&other.span)
+    }
+
+    /// Succeeds while the buffer can be used.
+    ///
+    /// # Errors
+    /// [`Error::Dead`] or [`Error::DeviceLost`], which say why it cannot.
+    pub fn check(&self) -> Result<()> {
+        self.span.allocation.check()
+    }
+
+    /// Is ready when the work submitted so far allows `access` to these bytes: a read waits for
+    /// the last writes, and a write for all earlier work.
+    ///
+    /// Tenure's own calls never need this.
+    pub fn ready(&self, access: Access) -> Pending<()> {
+        let allocation = &self.span.allocation;
+        match allocation.hazards(self.span.range(), access) {
+            Ok(points) => {
+                let fences = points.iter().filter_map(|point| allocation.device.fence_at(*point));
+                Pending::after(fences.collect(), ())
+            }
+            Err(error) => Pending::ready(Err(error)),
+        }
+    }
+
+    /// Frees the whole allocation now, whatever other handles exist: they are dead from here on.
+    /// Work that is already submitted still runs. Freeing a dead buffer does nothing.
+    #[track_caller]
+    pub fn free(self) {
+        self.span.allocation.end(Ending::Freed, Location::caller());
+    }
+}
+
+impl<T> Clone for Buffer<T> {
+    fn clone(&self) -> Self {
+        Self { span: self.span.clone(), element: PhantomData }
+    }
+}
+
+impl<T: Pod> fmt::Debug for Buffer<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Buffer")
+            .field("label", &self.label())
+            .field("generation", &self.generation())
+            .field("len", &self.len())
+            .field("byte_offset", &self.byte_offset())
+            .finish_non_exhaustive()
+    }
+}

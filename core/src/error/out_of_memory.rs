@@ -1,0 +1,80 @@
+//! The report that says who holds the memory.
+
+use std::{fmt, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{ByteSize, Site};
+
+/// The state of a device's memory when a request could not be served.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct OutOfMemory {
+    /// The device's name.
+    pub device: Arc<str>,
+    /// The size of the request.
+    pub requested_bytes: u64,
+    /// Where the request was made.
+    pub site: Site,
+    /// The budget, if that is what refused; `None` if the driver did.
+    pub budget: Option<u64>,
+    /// The sizes of the live buffers, summed.
+    pub live_bytes: u64,
+    /// Free memory that cannot go back to the driver, because live buffers share its segments.
+    pub cached_bytes: u64,
+    /// Freed memory that work in flight still uses.
+    pub pending_bytes: u64,
+    /// The largest free block.
+    pub largest_free_block: u64,
+    /// The five largest groups of live buffers, largest first.
+    pub holders: Vec<Holder>,
+}
+
+/// The live buffers that have one label and one call site.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Holder {
+    /// Their label, if they have one.
+    pub label: Option<Arc<str>>,
+    /// Where they were made.
+    pub site: Site,
+    /// Their sizes, summed.
+    pub bytes: u64,
+    /// How many there are.
+    pub buffers: u64,
+}
+
+impl fmt::Display for OutOfMemory {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let asked = ByteSize(self.requested_bytes);
+        write!(f, "out of memory on {}: asked for {asked} at {}, and ", self.device, self.site)?;
+        match self.budget {
+            Some(budget) => writeln!(f, "the budget is {}", ByteSize(budget))?,
+            None => writeln!(f, "the driver has no more")?,
+        }
+        writeln!(
+            f,
+            "  live {}, cached {} (largest block {}), awaiting fences {}",
+            ByteSize(self.live_bytes),
+            ByteSize(self.cached_bytes),
+            ByteSize(self.largest_free_block),
+            ByteSize(self.pending_bytes),
+        )?;
+        if !self.holders.is_empty() {
+            let holders: Vec<_> = self.holders.iter().map(Holder::to_string).collect();
+            writeln!(f, "  largest holders: {}", holders.join(", "))?;
+        }
+        let or_raise = if self.budget.is_some() { ", or raise the budget" } else { "" };
+        write!(f, "  free some buffers or ask for less{or_raise}")
+    }
+}
+
+impl fmt::Display for Holder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(label) = &self.label {
+            write!(f, "{label:?} ")?;
+        }
+        let plural = if self.buffers == 1 { "" } else { "s" };
+        write!(f, "{} in {} buffer{plural} ({})", ByteSize(self.bytes), self.buffers, self.site)
+    }
+}

@@ -1,0 +1,85 @@
+//! Whether a device still works, and where its events go.
+
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+
+use crate::{
+    Error, Result,
+    backend::Fault,
+    timeline::Timeline,
+    trace::{Event, Recorder},
+};
+
+/// The part of a device that its backend's threads may outlive it with.
+pub(crate) struct Health {
+    /// Tells this device from every other in messages.
+    pub name: Arc<str>,
+    pub recorder: Recorder,
+    loss: OnceLock<Error>,
+    timelines: Mutex<Vec<&'static Timeline>>,
+}
+
+impl Health {
+    pub fn new(name: Arc<str>) -> Self {
+        Self {
+            name,
+            recorder: Recorder::default(),
+            loss: OnceLock::new(),
+            timelines: Mutex::default(),
+        }
+    }
+
+    #[inline]
+    pub fn check(&self) -> Result<()> {
+        self.loss.get().map_or(Ok(()), |loss| Err(loss.clone()))
+    }
+
+    pub fn is_lost(&self) -> bool {
+        self.loss.get().is_some()
+    }
+
+    /// Fails every wait and every later call. The first cause is the one that is kept.
+    pub fn lose(&self, cause: &str) -> Error {
+        let timelines = self.timelines.lock();
+        let loss = self.loss.get_or_init(|| {
+            log::error!("{} is lost: {cause}", self.name);
+            self.recorder.emit(|| Event::Lost { cause: cause.into() });
+            Error::DeviceLost { device: self.name.clone(), cause: cause.into() }
+        });
+        timelines.iter().for_each(|timeline| timeline.fail(loss));
+        loss.clone()
+    }
+
+    pub fn watch(&self, timeline: &'static Timeline) {
+        let mut timelines = self.timelines.lock();
+        timelines.push(timeline);
+        self.loss.get().inspect(|loss| timeline.fail(loss));
+    }
+
+    pub fn forget(&self, timeline: &'static Timeline) {
+        self.timelines.lock().retain(|watched| !std::ptr::eq(*watched, timeline));
+    }
+
+    /// The user's view of a backend's failure.
+    pub fn explain(&self, fault: Fault) -> Error {
+        if let Err(loss) = self.check() {
+            return loss;
+        }
+        let device = self.name.clone();
+        match fault {
+            Fault::Lost(cause) => self.lose(&cause),
+            Fault::Refused(cause) => Error::Driver { device, cause },
+            Fault::OutOfMemory => Error::Driver {
+                device,
+                cause: "it is out of memory for its own needs; free some buffers and trim".into(),
+            },
+            Fault::Unsupported(what) => Error::Unsupported { device, what },
+            Fault::Compile(message, position) => Error::Compile { message, position },
+        }
+    }
+
+    pub fn unsupported(&self, what: impl ToString) -> Error {
+        Error::Unsupported { device: self.name.clone(), what: what.to_string() }
+    }
+}

@@ -1,0 +1,74 @@
+//! What a kernel is made from.
+
+use std::fmt;
+
+use super::Parameter;
+use crate::{BackendKind, backend::Object};
+
+/// The code of a kernel, for [`Device::kernel`](crate::Device::kernel).
+#[derive(Clone, Default)]
+#[must_use]
+pub struct KernelSource {
+    pub(super) label: Option<String>,
+    pub(super) wgsl: Option<String>,
+    pub(super) entry_point: Option<String>,
+    pub(super) constants: Vec<(String, f64)>,
+    pub(super) native: Vec<NativeCode>,
+}
+
+/// Code that only one backend understands. Each backend offers its own way to make it.
+#[derive(Clone)]
+pub struct NativeCode {
+    /// The backend that it is for.
+    pub backend: BackendKind,
+    /// The kernel's name.
+    pub name: String,
+    /// Its parameters, or `None` if it is a compiled form of the source's WGSL.
+    pub parameters: Option<Vec<Parameter>>,
+    /// What that backend's [`compile`](crate::backend::Backend::compile) gets.
+    pub payload: Object,
+}
+
+impl From<NativeCode> for KernelSource {
+    fn from(code: NativeCode) -> Self {
+        Self { native: vec![code], ..Self::default() }
+    }
+}
+
+impl KernelSource {
+    /// A WGSL compute shader over buffers. What it reads and writes is taken from its declarations.
+    pub fn wgsl(source: impl Into<String>) -> Self {
+        Self { wgsl: Some(source.into()), ..Self::default() }
+    }
+
+    /// Chooses the entry point. Without this it is the only one for compute, or else `main`.
+    pub fn entry_point(self, name: impl Into<String>) -> Self {
+        Self { entry_point: Some(name.into()), ..self }
+    }
+
+    /// Sets one of the shader's `override` constants.
+    pub fn constant(mut self, name: impl Into<String>, value: impl Into<f64>) -> Self {
+        self.constants.push((name.into(), value.into()));
+        self
+    }
+
+    /// Names the kernel in errors and traces, in place of its entry point.
+    pub fn labelled(self, label: impl Into<String>) -> Self {
+        Self { label: Some(label.into()), ..self }
+    }
+
+    /// Adds a backend's own form of the kernel, such as [a closure for the host](Self::host), which
+    /// takes over on that backend. It must take the same arguments.
+    pub fn with_variant(mut self, variant: Self) -> Self {
+        self.native.splice(0..0, variant.native);
+        self
+    }
+}
+
+impl fmt::Debug for KernelSource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let native: Vec<_> = self.native.iter().map(|code| code.backend).collect();
+        let mut shown = f.debug_struct("KernelSource");
+        shown.field("wgsl", &self.wgsl.is_some()).field("native", &native).finish_non_exhaustive()
+    }
+}

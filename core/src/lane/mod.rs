@@ -1,0 +1,136 @@
+//! A lane: one of the backend's streams, with its timeline and its staging. Queues run on lanes.
+
+mod staging;
+mod submit;
+mod work;
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicU64, Ordering},
+};
+
+use parking_lot::{Mutex, MutexGuard};
+pub(crate) use staging::{Chunk, Chunks, PIECE};
+pub(crate) use submit::{Intent, Submission, Use};
+pub(crate) use work::Work;
+
+use crate::{
+    Fence, Result,
+    backend::{Direction, Mark, Signal, Stream},
+    device::DeviceCore,
+    point::Frontier,
+    site::Caller,
+    timeline::Timeline,
+    trace::WaitReason,
+};
+
+pub(crate) struct Lane {
+    pub number: usize,
+    pub timeline: &'static Timeline,
+    pub launches: AtomicU64,
+    state: Mutex<State>,
+    pub downloads: Mutex<Chunks>,
+    _tenancy: Signal,
+}
+
+// The stream is first, so that it finishes before its staging goes.
+struct State {
+    stream: Box<dyn Stream>,
+    /// What the stream has been told to wait for, and so need not be told again.
+    waited: Frontier,
+    unflushed: u32,
+    uploads: staging::Uploads,
+    scratch: Option<Chunk>,
+}
+
+/// The right to submit to a lane. It is taken before any allocation's lock.
+pub(crate) struct LockedLane<'a> {
+    device: &'a DeviceCore,
+    lane: &'a Lane,
+    state: MutexGuard<'a, State>,
+}
+
+impl Lane {
+    pub fn open(device: &Arc<DeviceCore>, number: usize) -> Result<Self> {
+        let signal = Signal::new(device, number);
+        let stream = device.backend.stream(signal.clone());
+        let state = State {
+            stream: stream.map_err(|fault| device.health.explain(fault))?,
+            waited: Frontier::default(),
+            unflushed: 0,
+            uploads: staging::Uploads::new(),
+            scratch: None,
+        };
+        Ok(Self {
+            number,
+            timeline: signal.timeline(),
+            launches: AtomicU64::new(0),
+            state: Mutex::new(state),
+            downloads: Mutex::new(Chunks::new(Direction::Download)),
+            _tenancy: signal,
+        })
+    }
+
+    /// The queues on this lane. The device's first queue counts even while nobody holds it.
+    pub fn queue_count(self: &Arc<Self>) -> usize {
+        Arc::strong_count(self) - usize::from(self.number > 0)
+    }
+
+    pub fn latest_fence(&self) -> Fence {
+        Fence { timeline: self.timeline, value: self.timeline.submitted() }
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.timeline.has_reached(self.timeline.submitted())
+    }
+
+    pub fn lock<'a>(&'a self, device: &'a DeviceCore) -> LockedLane<'a> {
+        LockedLane { device, lane: self, state: self.state.lock() }
+    }
+
+    /// Starts the lane's work, and releases the staging that no work uses.
+    pub fn trim(&self, device: &DeviceCore) {
+        let passed = |value| self.timeline.has_reached(value) || device.health.is_lost();
+        let mut locked = self.lock(device);
+        // A failure is reported to whoever waits for the work.
+        drop(locked.flush());
+        locked.state.uploads.close();
+        locked.state.uploads.chunks.shrink_to(0, passed);
+        locked.state.scratch.take_if(|scratch| passed(scratch.busy_until));
+        drop(locked);
+        self.downloads.lock().shrink_to(0, passed);
+    }
+
+    fn mark(&self) -> Mark {
+        Mark { value: self.timeline.submitted(), launches: self.launches.load(Ordering::Relaxed) }
+    }
+}
+
+impl LockedLane<'_> {
+    pub fn flush(&mut self) -> Result<()> {
+        self.device.health.check()?;
+        self.state.unflushed = 0;
+        self.state.uploads.unflushed_bytes = 0;
+        let mark = self.lane.mark();
+        if !self.lane.timeline.is_flushed(mark.value) {
+            self.state.uploads.close();
+            self.device.counters.flushes.increment();
+            self.state.stream.flush(mark).map_err(|fault| self.device.health.explain(fault))?;
+            self.lane.timeline.set_flushed(mark.value);
+        }
+        Ok(())
+    }
+
+    /// Makes sure that the next submission can stage `bytes`. If all staging is in use, this
+    /// waits for some with the lane unlocked.
+    pub fn make_upload_room(&mut self, bytes: u64, caller: Caller) -> Result<()> {
+        let timeline = self.lane.timeline;
+        while let Some(value) = self.state.uploads.make_room(bytes, self.device, timeline)? {
+            let oldest = Fence { timeline, value };
+            MutexGuard::unlocked(&mut self.state, || {
+                oldest.block(None, WaitReason::Staging, caller)
+            })?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,183 @@
+//! The one path that all work takes: check, order, hand to the backend, track, record.
+
+use std::{
+    ops::Range,
+    sync::{Arc, atomic::Ordering},
+};
+
+use parking_lot::MutexGuard;
+use smallvec::SmallVec;
+
+use super::{LockedLane, PIECE, Work};
+use crate::{
+    Access, Fence, Result,
+    allocation::{self, Allocation},
+    backend::Region,
+    buffer::Span,
+    device::DeviceCore,
+    point::{Frontier, Point},
+    site::Caller,
+    trace::{BufferAccess, Event, Verb},
+};
+
+/// Bytes of an allocation that some work touches.
+#[derive(Clone)]
+pub(crate) struct Use<'a> {
+    pub span: &'a Span,
+    /// From the start of the allocation.
+    pub bytes: Range<u64>,
+    pub intent: Intent,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Intent {
+    Read,
+    Modify,
+    /// Every byte is written, and none read.
+    Overwrite,
+}
+
+impl<'a> Use<'a> {
+    pub fn of(span: &'a Span, intent: Intent) -> Self {
+        Self { span, bytes: span.range(), intent }
+    }
+
+    pub fn access(&self) -> Access {
+        if self.intent == Intent::Read { Access::Read } else { Access::Write }
+    }
+
+    fn allocation(&self) -> &'a Allocation {
+        &self.span.allocation
+    }
+}
+
+/// Work that is about to be submitted.
+pub(crate) struct Submission<'a> {
+    pub queue: u32,
+    pub verb: Verb,
+    pub kernel: Option<&'a Arc<str>>,
+    pub uses: &'a [Use<'a>],
+    pub caller: Caller,
+}
+
+/// The allocations of one submission, each locked once.
+struct Locked<'a>(SmallVec<[(&'a Allocation, MutexGuard<'a, allocation::State>); 8]>);
+
+impl<'a> Locked<'a> {
+    fn new(uses: &[Use<'a>]) -> Result<Self> {
+        let mut allocations: SmallVec<[&Allocation; 8]> =
+            uses.iter().map(Use::allocation).collect();
+        // One order for everyone, so that two lanes cannot deadlock.
+        allocations.sort_unstable_by_key(|allocation| allocation.generation);
+        allocations.dedup_by_key(|allocation| allocation.generation);
+        let mut locked = Self(allocations.iter().map(|each| (*each, each.state.lock())).collect());
+        locked.0.iter_mut().try_for_each(|(allocation, state)| allocation.live(state).map(drop))?;
+        Ok(locked)
+    }
+
+    fn position(&self, of: &Use<'_>) -> usize {
+        self.0.partition_point(|(known, _)| known.generation < of.allocation().generation)
+    }
+
+    fn live(&mut self, of: &Use<'_>) -> Result<&mut allocation::Live> {
+        let position = self.position(of);
+        let (allocation, state) = &mut self.0[position];
+        allocation.live(state)
+    }
+
+    fn region<'s>(&'s self, of: &Use<'_>, device: &'s DeviceCore) -> Region<'s> {
+        match self.0[self.position(of)].1.place() {
+            Some(place) => place.region(&of.bytes),
+            None => Region { memory: &device.no_memory, offset: 0, bytes: 0 },
+        }
+    }
+}
+
+impl LockedLane<'_> {
+    /// Orders the work after its hazards, and lets `record` give its commands for the regions of
+    /// its uses. The caller has checked all but the lives of the buffers.
+    pub fn submit(
+        &mut self,
+        submission: &Submission<'_>,
+        record: impl FnOnce(&mut Work<'_>, &[Region<'_>]) -> Result<()>,
+    ) -> Result<Fence> {
+        let (device, lane, uses) = (self.device, self.lane, submission.uses);
+        device.health.check()?;
+        let mut locked = Locked::new(uses)?;
+        let point = Point::new(lane.number, lane.timeline.submitted() + 1);
+        // Even if a command fails, those before it are in the stream and own this value.
+        let mut work = Work { device, state: &mut self.state, point, caller: submission.caller };
+        let outcome = work.run(uses, &mut locked, record);
+        if submission.verb == Verb::Launch && outcome.is_ok() {
+            lane.launches.store(lane.launches.load(Ordering::Relaxed) + 1, Ordering::Relaxed);
+        }
+        lane.timeline.set_submitted(point.value());
+        device.health.recorder.emit(|| submission.event(point));
+        drop(locked);
+
+        self.state.stream.commit(lane.mark());
+        outcome?;
+        self.state.unflushed = self.state.unflushed.saturating_add(1);
+        let batch_is_full =
+            device.rules.batch_size.is_some_and(|size| self.state.unflushed >= size);
+        if batch_is_full || self.state.uploads.unflushed_bytes >= PIECE {
+            self.flush()?;
+        }
+        Ok(lane.latest_fence())
+    }
+}
+
+impl Submission<'_> {
+    fn event(&self, fence: Point) -> Event {
+        let accesses = self.uses.iter().map(|each| BufferAccess {
+            buffer: each.allocation().generation,
+            offset: each.bytes.start,
+            bytes: each.bytes.end - each.bytes.start,
+            access: each.access(),
+        });
+        Event::Submit {
+            queue: self.queue,
+            fence,
+            verb: self.verb,
+            kernel: self.kernel.cloned(),
+            accesses: accesses.collect(),
+            site: self.caller.into(),
+        }
+    }
+}
+
+impl Work<'_> {
+    fn run(
+        &mut self,
+        uses: &[Use<'_>],
+        locked: &mut Locked<'_>,
+        record: impl FnOnce(&mut Self, &[Region<'_>]) -> Result<()>,
+    ) -> Result<()> {
+        let device = self.device;
+        let mut hazards = Frontier::default();
+        for each in uses {
+            let live = locked.live(each)?;
+            let overwrites_on =
+                each.intent == Intent::Overwrite && each.bytes.start <= live.uncleared_from;
+            if !each.bytes.is_empty() && each.bytes.end > live.uncleared_from && !overwrites_on {
+                self.clear(live, each.allocation().bytes)?;
+            }
+            hazards.extend(live.tracker.hazards(each.bytes.clone(), each.access()));
+        }
+        self.follow(&hazards)?;
+
+        let regions: SmallVec<[_; 8]> =
+            uses.iter().map(|each| locked.region(each, device)).collect();
+        let outcome = record(self, &regions);
+        drop(regions);
+        for each in uses {
+            let live = locked.live(each)?;
+            live.tracker
+                .record(each.bytes.clone(), each.access(), self.point, |at| device.has_reached(at));
+            if outcome.is_ok() && !each.bytes.is_empty() {
+                live.uncleared_from = live.uncleared_from.max(each.bytes.end);
+            }
+        }
+        outcome
+    }
+}

@@ -1,0 +1,109 @@
+//! The commands that a submission is made of.
+
+use super::{Chunk, State};
+use crate::{
+    Access, Result, SlowPath, allocation,
+    backend::{Command, Fault, Object, Region, Rows},
+    device::DeviceCore,
+    point::{Frontier, Point},
+    site::Caller,
+    trace::Event,
+};
+
+/// One submission's way to the stream.
+pub(crate) struct Work<'a> {
+    pub(super) device: &'a DeviceCore,
+    pub(super) state: &'a mut State,
+    pub point: Point,
+    pub(super) caller: Caller,
+}
+
+impl Work<'_> {
+    /// Writes the zeros that an allocation of `size` bytes still owes.
+    pub(super) fn clear(&mut self, live: &mut allocation::Live, size: u64) -> Result<()> {
+        let owed = live.uncleared_from..size;
+        self.follow(&live.tracker.hazards(owed.clone(), Access::Write).collect())?;
+        live.tracker
+            .record(owed.clone(), Access::Write, self.point, |at| self.device.has_reached(at));
+        if let Some(place) = &live.place {
+            self.fill(self.padded(place.region(&owed), true), &[0])?;
+        }
+        live.uncleared_from = size;
+        Ok(())
+    }
+
+    /// Makes the stream wait for those of `points` that it does not follow already.
+    pub fn follow(&mut self, points: &Frontier) -> Result<()> {
+        let waiter = self.point;
+        for &point in points.iter().filter(|point| point.timeline() != waiter.timeline()) {
+            if !self.state.waited.covers(point)
+                && !self.device.has_reached(point)
+                && let Some(fence) = self.device.fence_at(point)
+            {
+                self.record(Command::Wait { stream: point.timeline(), fence })?;
+                self.state.waited.include(point);
+                self.device.counters.queue_waits.increment();
+                self.device.health.recorder.emit(|| Event::QueueWait { waiter, fence: point });
+            }
+        }
+        Ok(())
+    }
+
+    pub fn record(&mut self, command: Command<'_>) -> Result<()> {
+        self.state.stream.record(command).map_err(|fault| self.device.health.explain(fault))
+    }
+
+    /// Whether the backend moves bytes at all these offsets and sizes directly.
+    pub fn is_aligned(&self, amounts: &[u64]) -> bool {
+        amounts.iter().all(|amount| amount & (self.device.rules.transfer_alignment - 1) == 0)
+    }
+
+    /// Rounds up a destination that ends where its allocation does. The block has that room, and
+    /// nobody can see it, so a buffer of odd size needs no slow path.
+    pub fn padded<'r>(&self, to: Region<'r>, ends_allocation: bool) -> Region<'r> {
+        if ends_allocation && self.is_aligned(&[to.offset]) {
+            return to.resized(to.bytes.next_multiple_of(self.device.rules.transfer_alignment));
+        }
+        to
+    }
+
+    pub fn slow(&self, path: SlowPath, bytes: u64) {
+        self.device.note_slow_path(path, bytes, self.caller);
+    }
+
+    pub fn fill(&mut self, to: Region<'_>, pattern: &[u8]) -> Result<()> {
+        if !self.is_aligned(&[to.offset, to.bytes]) {
+            self.slow(SlowPath::UnalignedTransfer, to.bytes);
+        }
+        self.record(Command::Fill { to, pattern })
+    }
+
+    /// Copies between sides that the backend takes in one command.
+    pub fn copy(&mut self, from: Rows<'_>, to: Rows<'_>, width: u64, height: u64) -> Result<()> {
+        let pitches = if height > 1 { from.pitch | to.pitch } else { 0 };
+        if !self.is_aligned(&[from.offset, to.offset, width, pitches]) {
+            self.slow(SlowPath::UnalignedTransfer, width * height);
+        }
+        self.record(Command::Copy { from, to, width, height })
+    }
+
+    /// Moves `data` to an aligned region, through the room that the lane has made for it.
+    pub fn upload(&mut self, data: &[u8], to: Region<'_>) -> Result<()> {
+        let State { stream, uploads, .. } = &mut *self.state;
+        let recorded = match uploads.claim(to.bytes, self.point.value()) {
+            Some((staging, at)) => stream.record(Command::Upload { data, staging, at, to }),
+            None => Err(Fault::OutOfMemory),
+        };
+        recorded.map_err(|fault| self.device.health.explain(fault))
+    }
+
+    /// [`PIECE`](super::PIECE) bytes of device memory that only this lane uses.
+    pub fn scratch(&mut self) -> Result<Object> {
+        let scratch = match &mut self.state.scratch {
+            Some(scratch) => scratch,
+            none => none.insert(Chunk::scratch(self.device)?),
+        };
+        scratch.busy_until = self.point.value();
+        Ok(scratch.object.clone())
+    }
+}

@@ -1,0 +1,184 @@
+//! Results that may take time.
+
+use std::{
+    fmt,
+    panic::Location,
+    pin::Pin,
+    sync::Arc,
+    task::{Context, Poll, Wake, Waker},
+    thread::{self, Thread},
+    time::Duration,
+};
+
+use event_listener::EventListener;
+use parking_lot::Mutex;
+
+use crate::{
+    Error, Fence, Result, fence::Deadline, queue::ReadBack, site::Caller, trace::WaitReason,
+};
+
+/// A result that may take time: `.await` it on any executor, or [`wait`](Self::wait) for it.
+///
+/// Nobody has to poll the device. Dropping it abandons the result, and nothing else.
+#[must_use = "the result, or the error, arrives through `.wait()` or `.await`"]
+pub struct Pending<T> {
+    state: State<T>,
+    listener: Option<EventListener>,
+}
+
+enum State<T> {
+    Ready(Result<T>),
+    Taken,
+    After(Vec<Fence>, T),
+    /// The function gives the bytes of `T` that the read fills.
+    Reading(Arc<ReadBack>, T, fn(&mut T) -> &mut [u8]),
+    /// The lock is never taken; it makes `Pending` `Sync`.
+    Future(Mutex<BoxedFuture<T>>),
+}
+
+type BoxedFuture<T> = Pin<Box<dyn Future<Output = Result<T>> + Send>>;
+
+enum Progress {
+    Done,
+    Needs(Fence, WaitReason),
+    /// The waker will be called.
+    Asleep,
+}
+
+impl<T> Pending<T> {
+    fn new(state: State<T>) -> Self {
+        Self { state, listener: None }
+    }
+
+    pub(crate) fn ready(result: Result<T>) -> Self {
+        Self::new(State::Ready(result))
+    }
+
+    /// Starts all the work now, so that it runs side by side and with nobody waiting.
+    pub(crate) fn after(fences: Vec<Fence>, value: T) -> Self {
+        match fences.iter().try_for_each(|fence| fence.is_reached().map(drop)) {
+            Ok(()) => Self::new(State::After(fences, value)),
+            Err(error) => Self::ready(Err(error)),
+        }
+    }
+
+    pub(crate) fn reading(read: Arc<ReadBack>, target: T, bytes: fn(&mut T) -> &mut [u8]) -> Self {
+        Self::new(State::Reading(read, target, bytes))
+    }
+
+    pub(crate) fn future(future: impl Future<Output = Result<T>> + Send + 'static) -> Self {
+        Self::new(State::Future(Mutex::new(Box::pin(future))))
+    }
+
+    /// Whether the result, or an error, can be had without waiting. Never waits.
+    pub fn is_ready(&mut self) -> bool {
+        matches!(self.advance(Waker::noop()), Progress::Done)
+    }
+
+    /// Blocks this thread, and no other, until the result is there.
+    ///
+    /// # Errors
+    /// Those of the call that returned it, and [`Error::DeviceLost`].
+    #[track_caller]
+    pub fn wait(mut self) -> Result<T> {
+        self.block(None, Location::caller())
+    }
+
+    /// Like [`wait`](Self::wait), for at most `timeout`.
+    ///
+    /// # Errors
+    /// Also [`Error::Timeout`], after which it can be waited for again, and [`Error::Taken`] if
+    /// it has given its result already.
+    #[track_caller]
+    pub fn wait_timeout(&mut self, timeout: Duration) -> Result<T> {
+        self.block(Deadline::after(timeout), Location::caller())
+    }
+
+    fn block(&mut self, deadline: Option<Deadline>, caller: Caller) -> Result<T> {
+        let waker = match self.state {
+            State::Future(_) => Arc::new(Unpark(thread::current())).into(),
+            _ => Waker::noop().clone(),
+        };
+        loop {
+            match (self.advance(&waker), deadline) {
+                (Progress::Done, _) => return self.take(),
+                (Progress::Needs(fence, reason), _) => fence.block(deadline, reason, caller)?,
+                (Progress::Asleep, Some(deadline)) => thread::park_timeout(deadline.remaining()?),
+                (Progress::Asleep, None) => thread::park(),
+            }
+        }
+    }
+
+    fn advance(&mut self, waker: &Waker) -> Progress {
+        let (needs, reason) = match &mut self.state {
+            State::Ready(_) | State::Taken => return Progress::Done,
+            State::After(fences, _) => (first_unreached(fences), WaitReason::Fence),
+            State::Reading(read, target, bytes) => (read.advance(bytes(target)), WaitReason::Read),
+            State::Future(future) => {
+                let polled = future.get_mut().as_mut().poll(&mut Context::from_waker(waker));
+                let Poll::Ready(result) = polled else { return Progress::Asleep };
+                self.state = State::Ready(result);
+                return Progress::Done;
+            }
+        };
+        match needs {
+            Ok(Some(fence)) => return Progress::Needs(fence, reason),
+            Ok(None) => self.state = State::Ready(self.take()),
+            Err(error) => self.state = State::Ready(Err(error)),
+        }
+        Progress::Done
+    }
+
+    fn take(&mut self) -> Result<T> {
+        match std::mem::replace(&mut self.state, State::Taken) {
+            State::Ready(result) => result,
+            State::After(_, value) | State::Reading(_, value, _) => Ok(value),
+            State::Taken | State::Future(_) => Err(Error::Taken),
+        }
+    }
+}
+
+fn first_unreached(fences: &[Fence]) -> Result<Option<Fence>> {
+    for fence in fences {
+        if !fence.is_reached()? {
+            return Ok(Some(*fence));
+        }
+    }
+    Ok(None)
+}
+
+// The result is moved out whole, and never pinned.
+impl<T> Unpin for Pending<T> {}
+
+impl<T> Future for Pending<T> {
+    type Output = Result<T>;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<T>> {
+        loop {
+            let fence = match self.advance(context.waker()) {
+                Progress::Done => return Poll::Ready(self.take()),
+                Progress::Needs(fence, _) => fence,
+                Progress::Asleep => return Poll::Pending,
+            };
+            let listener = self.listener.insert(fence.timeline.listen());
+            let unreached = matches!(fence.timeline.test(fence.value), Ok(false));
+            if unreached && Pin::new(listener).poll(context).is_pending() {
+                return Poll::Pending;
+            }
+        }
+    }
+}
+
+impl<T> fmt::Debug for Pending<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Pending").finish_non_exhaustive()
+    }
+}
+
+struct Unpark(Thread);
+
+impl Wake for Unpark {
+    fn wake(self: Arc<Self>) {
+        self.0.unpark();
+    }
+}

@@ -1,0 +1,87 @@
+//! A fence as the tracker, the pool and the trace hold it.
+
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+
+/// A fence within one device: which of its timelines, and how far along.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "(u8, u64)", into = "(u8, u64)")]
+pub struct Point(u64);
+
+impl Point {
+    const VALUE_BITS: u32 = 56;
+
+    pub(crate) fn new(timeline: usize, value: u64) -> Self {
+        Self((timeline as u64) << Self::VALUE_BITS | value & ((1 << Self::VALUE_BITS) - 1))
+    }
+
+    /// The timeline's number. The device's first queue is on timeline 0.
+    pub fn timeline(self) -> usize {
+        (self.0 >> Self::VALUE_BITS) as usize
+    }
+
+    /// The place on that timeline. Each submission takes the next value.
+    pub fn value(self) -> u64 {
+        self.0 & ((1 << Self::VALUE_BITS) - 1)
+    }
+
+    /// The later of two points on one timeline.
+    pub(crate) fn later(self, other: Self) -> Self {
+        Self(self.0.max(other.0))
+    }
+}
+
+impl From<(u8, u64)> for Point {
+    fn from((timeline, value): (u8, u64)) -> Self {
+        Self::new(timeline.into(), value)
+    }
+}
+
+impl From<Point> for (u8, u64) {
+    fn from(point: Point) -> Self {
+        (point.timeline() as u8, point.value())
+    }
+}
+
+/// The latest point of each of several timelines.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Frontier(SmallVec<[Point; 2]>);
+
+impl Frontier {
+    pub fn include(&mut self, point: Point) {
+        match self.0.iter_mut().find(|known| known.timeline() == point.timeline()) {
+            Some(known) => *known = known.later(point),
+            None => self.0.push(point),
+        }
+    }
+
+    pub fn covers(&self, point: Point) -> bool {
+        self.0.iter().any(|known| known.timeline() == point.timeline() && known.0 >= point.0)
+    }
+
+    pub fn forget(&mut self, reached: impl Fn(Point) -> bool) {
+        self.0.retain(|point| !reached(*point));
+    }
+}
+
+impl std::ops::Deref for Frontier {
+    type Target = [Point];
+
+    fn deref(&self) -> &[Point] {
+        &self.0
+    }
+}
+
+impl Extend<Point> for Frontier {
+    fn extend<I: IntoIterator<Item = Point>>(&mut self, points: I) {
+        points.into_iter().for_each(|point| self.include(point));
+    }
+}
+
+impl FromIterator<Point> for Frontier {
+    fn from_iter<I: IntoIterator<Item = Point>>(points: I) -> Self {
+        let mut frontier = Self::default();
+        frontier.extend(points);
+        frontier
+    }
+}

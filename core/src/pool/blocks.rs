@@ -1,0 +1,156 @@
+//! Splitting and merging blocks, and keeping the lists and totals in step with their states.
+
+use std::ops::Range;
+
+use super::{
+    Block, BlockId, CLEAN, HOLES, Pool, State, bins::Bins, chain::Ends, policy::SHELVES, rack_of,
+};
+use crate::point::Point;
+
+impl<M, H> Pool<M, H> {
+    pub(super) fn add_block(&mut self, segment: u32, offset: u64, size: u64) -> BlockId {
+        let block = Block { segment, offset, size, left: None, right: None, state: State::Loose };
+        BlockId::new(self.blocks.insert(block))
+    }
+
+    /// Cuts a loose block down to `size`, and returns the loose rest if there is any.
+    pub(super) fn split(&mut self, id: BlockId, size: u64) -> Option<BlockId> {
+        let &Block { segment, offset, size: whole, right, .. } = self.block(id);
+        let rest_size = whole.checked_sub(size).filter(|rest| *rest > 0)?;
+        let rest = self.add_block(segment, offset + size, rest_size);
+        self.blocks[id.index()].size = size;
+        self.link(id, Some(rest));
+        self.link(rest, right);
+        Some(rest)
+    }
+
+    /// Joins two loose neighbours into the left one.
+    pub(super) fn join(&mut self, left: BlockId, right: BlockId) {
+        let gone = self.blocks.remove(right.index());
+        self.blocks[left.index()].size += gone.size;
+        self.link(left, gone.right);
+    }
+
+    fn link(&mut self, left: BlockId, right: Option<BlockId>) {
+        self.blocks[left.index()].right = right;
+        if let Some(right) = right {
+            self.blocks[right.index()].left = Some(left);
+        }
+    }
+
+    /// Joins a block with each neighbour whose state `accepts` takes.
+    pub(super) fn merge(
+        &mut self,
+        mut id: BlockId,
+        mut accepts: impl FnMut(&State<H>) -> bool,
+    ) -> BlockId {
+        if let Some(left) = self.block(id).left
+            && accepts(&self.block(left).state)
+        {
+            self.unfile(left);
+            self.join(left, id);
+            id = left;
+        }
+        if let Some(right) = self.block(id).right
+            && accepts(&self.block(right).state)
+        {
+            self.unfile(right);
+            self.join(id, right);
+        }
+        id
+    }
+
+    /// Frees a block. Neighbours merge unless they await different timelines.
+    pub(super) fn merge_and_file(&mut self, id: BlockId, mut awaits: Option<Point>) {
+        let id = self.merge(id, |neighbour| {
+            let State::Free(theirs) = *neighbour else { return false };
+            awaits = match (awaits, theirs) {
+                (Some(ours), Some(theirs)) if ours.timeline() != theirs.timeline() => return false,
+                (Some(ours), Some(theirs)) => Some(ours.later(theirs)),
+                (ours, theirs) => ours.or(theirs),
+            };
+            true
+        });
+        self.file(id, State::Free(awaits));
+    }
+
+    /// The part of a free block that could go back to the driver.
+    pub(super) fn releasable(&self, id: BlockId) -> Range<u64> {
+        let (block, segment) = (self.block(id), self.segment(id));
+        match segment.page {
+            Some(page) => {
+                let start = block.offset.next_multiple_of(page);
+                start..start.max((block.offset + block.size) / page * page)
+            }
+            None if block.size == segment.size => 0..block.size,
+            None => 0..0,
+        }
+    }
+
+    /// Gives a block that is in no list its state, and enters it where that state belongs.
+    pub(super) fn file(&mut self, id: BlockId, state: State<H>) {
+        self.blocks[id.index()].state = state;
+        let entry = self.entry(id);
+        if let Some(at) = entry.bins {
+            if self.bins.len() <= at {
+                self.bins.resize_with(at + 1, || None);
+            }
+            self.bins[at].get_or_insert_with(Bins::new).insert(&mut self.bin_links, id, entry.size);
+        }
+        if let Some(timeline) = entry.awaits {
+            if self.awaiting.len() <= timeline {
+                self.awaiting.resize(timeline + 1, Ends::default());
+            }
+            self.age_links.push_last(&mut self.awaiting[timeline], id);
+            self.usage.pending += entry.size;
+        } else if entry.releasable > 0 {
+            self.age_links.push_last(&mut self.idle, id);
+        }
+        self.usage.cached += entry.cached;
+        self.usage.releasable += entry.releasable;
+    }
+
+    /// Undoes [`file`](Self::file), and leaves the block loose.
+    pub(super) fn unfile(&mut self, id: BlockId) {
+        let entry = self.entry(id);
+        if let Some(bins) = entry.bins.and_then(|at| self.bins[at].as_mut()) {
+            bins.remove(&mut self.bin_links, id, entry.size);
+        }
+        if let Some(timeline) = entry.awaits {
+            self.age_links.remove(&mut self.awaiting[timeline], id);
+            self.usage.pending -= entry.size;
+        } else if entry.releasable > 0 {
+            self.age_links.remove(&mut self.idle, id);
+        }
+        self.usage.cached -= entry.cached;
+        self.usage.releasable -= entry.releasable;
+        self.blocks[id.index()].state = State::Loose;
+    }
+
+    #[inline]
+    fn entry(&self, id: BlockId) -> Entry {
+        let block = self.block(id);
+        let awaits = block.awaits().first().map(|point| point.timeline());
+        let (rack, releasable) = match block.state {
+            State::Free(_) => (Some(awaits.map_or(CLEAN, rack_of)), self.releasable(id)),
+            State::Hole => (Some(HOLES), 0..0),
+            _ => (None, 0..0),
+        };
+        Entry {
+            size: block.size,
+            bins: rack.map(|rack| rack * SHELVES + usize::from(self.segment(id).shelf)),
+            awaits,
+            cached: if rack == Some(CLEAN) { block.size } else { 0 },
+            releasable: releasable.end - releasable.start,
+        }
+    }
+}
+
+/// Where a block's state puts it, and what it adds to the totals.
+struct Entry {
+    size: u64,
+    bins: Option<usize>,
+    awaits: Option<usize>,
+    cached: u64,
+    releasable: u64,
+}

@@ -1,0 +1,132 @@
+//! Memory entering and leaving the pool. The caller makes the driver's calls, one at a time.
+
+use std::ops::Range;
+
+use super::{BlockId, HOLES, Pool, Request, Segment, State, Taken, policy::SHELVES};
+
+/// Pages set aside for a request while the driver maps them.
+pub(crate) struct Mapping {
+    pub pages: BlockId,
+    /// The free block just before them, which the request uses too.
+    before: Option<Taken>,
+}
+
+/// Memory that has left the pool, and that the driver is to take back.
+pub(crate) struct Eviction<M> {
+    pub segment: u32,
+    pub bytes: Range<u64>,
+    /// The segment's memory. If the whole segment has left, this is the pool's own handle.
+    pub memory: M,
+    /// Whether `bytes` are pages to unmap.
+    pub paged: bool,
+}
+
+impl<M: Clone, H> Pool<M, H> {
+    /// Adds a plain segment, and takes the request's block from it.
+    pub fn add_segment(&mut self, memory: M, size: u64, request: &Request) -> Taken {
+        let block = self.insert_segment(memory, size, None, request);
+        self.usage.reserved += size;
+        self.trim_to_fit(block, request, None);
+        Taken { block, awaits: None }
+    }
+
+    /// Adds an address range that has no memory behind it yet.
+    pub fn add_range(&mut self, memory: M, size: u64, page: u64, request: &Request) {
+        let block = self.insert_segment(memory, size, Some(page), request);
+        self.file(block, State::Hole);
+    }
+
+    fn insert_segment(&mut self, memory: M, size: u64, page: Option<u64>, of: &Request) -> BlockId {
+        let segment = Segment { memory, kind: of.kind, size, shelf: of.shelf() as u8, page };
+        let segment = self.segments.insert(segment) as u32;
+        self.add_block(segment, 0, size)
+    }
+
+    /// Sets aside the fewest pages that serve the request, or finds no hole that is large enough.
+    /// [`finish_mapping`](Self::finish_mapping) or [`cancel_mapping`](Self::cancel_mapping) follows.
+    pub fn begin_mapping(&mut self, request: &Request, page: u64) -> Option<Mapping> {
+        let size = request.block_size();
+        let holes = self.bins.get(HOLES * SHELVES + request.shelf())?.as_ref()?;
+        let pages = holes.find(&self.bin_links, size, |id| self.block(id).size)?;
+        let before = self.block(pages).left.and_then(|left| match self.block(left).state {
+            State::Free(awaits)
+                if awaits.is_none_or(|point| point.timeline() == request.timeline)
+                    && self.block(left).size < size =>
+            {
+                Some(Taken { block: left, awaits })
+            }
+            _ => None,
+        });
+        let at_hand = before.map_or(0, |before| {
+            self.unfile(before.block);
+            self.block(before.block).size
+        });
+        self.unfile(pages);
+        if let Some(rest) = self.split(pages, (size - at_hand).next_multiple_of(page)) {
+            self.file(rest, State::Hole);
+        }
+        Some(Mapping { pages, before })
+    }
+
+    pub fn finish_mapping(&mut self, mapping: Mapping, request: &Request) -> Taken {
+        self.usage.reserved += self.block(mapping.pages).size;
+        let taken = mapping.before.unwrap_or(Taken { block: mapping.pages, awaits: None });
+        if mapping.before.is_some() {
+            self.join(taken.block, mapping.pages);
+        }
+        self.trim_to_fit(taken.block, request, None);
+        taken
+    }
+
+    pub fn cancel_mapping(&mut self, mapping: Mapping) {
+        if let Some(before) = mapping.before {
+            self.merge_and_file(before.block, before.awaits);
+        }
+        self.file_hole(mapping.pages);
+    }
+
+    /// Removes the memory that has been idle the longest: a segment, or pages up to `wanted` bytes.
+    pub fn evict(&mut self, wanted: u64) -> Option<Eviction<M>> {
+        let id = self.idle.first?;
+        let (segment, offset) = (self.block(id).segment, self.block(id).offset);
+        let mut bytes = self.releasable(id);
+        self.unfile(id);
+        let Some(page) = self.segment(id).page else {
+            self.usage.reserved -= bytes.end;
+            return Some(Eviction {
+                segment,
+                bytes,
+                memory: self.remove_segment(id),
+                paged: false,
+            });
+        };
+
+        let spare = (bytes.end - bytes.start).saturating_sub(wanted.max(1));
+        bytes.start += spare / page * page;
+        self.usage.reserved -= bytes.end - bytes.start;
+        let after = self.split(id, bytes.end - offset);
+        let pages = if bytes.start > offset { self.split(id, bytes.start - offset) } else { None };
+        for kept in [pages.and(Some(id)), after].into_iter().flatten() {
+            self.file(kept, State::Free(None));
+        }
+        let pages = pages.unwrap_or(id);
+        let memory = self.segment(pages).memory.clone();
+        self.file_hole(pages);
+        Some(Eviction { segment, bytes, memory, paged: true })
+    }
+
+    /// Files a hole. A range that is one hole from end to end leaves the pool.
+    fn file_hole(&mut self, id: BlockId) {
+        let id = self.merge(id, |neighbour| matches!(neighbour, State::Hole));
+        if self.block(id).size == self.segment(id).size {
+            self.remove_segment(id);
+        } else {
+            self.file(id, State::Hole);
+        }
+    }
+
+    fn remove_segment(&mut self, only_block: BlockId) -> M {
+        let block = self.blocks.remove(only_block.index());
+        self.segments.remove(block.segment as usize).memory
+    }
+}

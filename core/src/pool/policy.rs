@@ -1,0 +1,96 @@
+//! The numbers that trade memory against calls to the driver.
+
+use crate::{MemoryKind, units::MIB};
+
+/// Blocks start on multiples of this, which every backend can bind.
+pub(crate) const BLOCK_ALIGNMENT: u64 = 256;
+/// Requests up to this size are kept apart, so that they pin no large segment.
+const SMALL: u64 = MIB;
+const SMALL_SEGMENT: u64 = 2 * MIB;
+/// A block may pin a plain segment of at most this many times its size.
+const MOST_PINNED: u64 = 4;
+/// The cache may always be this large, however little has been live.
+const LEAST_CACHE: u64 = 32 * MIB;
+
+/// How the memory of one kind is obtained and divided.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Form {
+    /// One segment for each buffer, never reused.
+    Unpooled,
+    /// One segment for each buffer, recycled within its size class.
+    Whole,
+    /// Blocks split and merged in segments.
+    Segments,
+    /// Blocks split and merged in reserved address ranges, mapped page by page.
+    Paged { page: u64, range: u64 },
+}
+
+/// What a buffer asks of the pool.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Request {
+    /// Not zero, a multiple of 4, and far from overflowing.
+    pub size: u64,
+    pub kind: MemoryKind,
+    pub form: Form,
+    /// The timeline that will use the block, and so need not wait for its own earlier work.
+    pub timeline: usize,
+}
+
+/// Segments on different shelves never serve each other's requests.
+pub(super) const SHELVES: usize = 2 * MemoryKind::ALL.len();
+
+impl Request {
+    pub(super) fn shelf(&self) -> usize {
+        2 * self.kind as usize + usize::from(self.size > SMALL)
+    }
+
+    /// The size of block to look for.
+    pub(super) fn block_size(&self) -> u64 {
+        match self.form {
+            Form::Unpooled => self.size,
+            Form::Whole => size_class(self.size),
+            Form::Segments | Form::Paged { .. } => self.size.next_multiple_of(BLOCK_ALIGNMENT),
+        }
+    }
+
+    /// The most that the pool grows by for this request.
+    pub fn growth(&self) -> u64 {
+        match self.form {
+            Form::Unpooled | Form::Whole => self.block_size(),
+            Form::Paged { page, .. } => self.size.next_multiple_of(page),
+            _ if self.size <= SMALL => SMALL_SEGMENT,
+            _ => size_class(self.size),
+        }
+    }
+
+    /// Whether a block in a plain segment of this size would waste little enough.
+    pub(super) fn suits(&self, segment_size: u64) -> bool {
+        match self.form {
+            Form::Unpooled => false,
+            Form::Whole => segment_size <= self.block_size(),
+            _ => segment_size <= SMALL_SEGMENT.max(self.size.saturating_mul(MOST_PINNED)),
+        }
+    }
+
+    pub(super) fn splits(&self) -> bool {
+        matches!(self.form, Form::Segments | Form::Paged { .. })
+    }
+}
+
+impl Form {
+    /// How much may stay reserved when the pool grows, given the most that has been live.
+    pub fn reserve_limit(self, peak_live: u64) -> u64 {
+        let cache = match self {
+            Self::Unpooled => return 0,
+            Self::Whole => peak_live / 20 * 3,
+            Self::Segments => peak_live / 4,
+            Self::Paged { .. } => peak_live / 8,
+        };
+        peak_live.saturating_add(cache.max(LEAST_CACHE))
+    }
+}
+
+/// Rounds up to one of eight sizes in each power of two.
+fn size_class(size: u64) -> u64 {
+    size.next_multiple_of(BLOCK_ALIGNMENT.max(1 << size.ilog2() >> 3))
+}

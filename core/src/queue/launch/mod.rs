@@ -1,0 +1,260 @@
+//! Running kernels.
+
+mod fit;
+
+use std::{fmt, ops::Range, panic::Location};
+
+use bytemuck::Pod;
+use fit::Fit;
+use smallvec::SmallVec;
+
+use super::Queue;
+use crate::{
+    Access, Buffer, Error, Fence, Kernel, Result,
+    allocation::Contents,
+    backend::{Argument, Command, Object},
+    buffer::Span,
+    error::within,
+    kernel::{Compiled, Number, Parameter},
+    lane::{Intent, Submission, Use},
+    site::Caller,
+    trace::Verb,
+};
+
+impl Queue {
+    /// Begins a launch of `kernel`.
+    ///
+    /// Arguments follow the order of the kernel's bindings, by group and then by number. Give
+    /// those that the entry point uses, or all that the shader declares.
+    pub fn launch<'a>(&'a self, kernel: &'a Kernel) -> Launch<'a> {
+        let (given, values) = Default::default();
+        Launch { queue: self, kernel: &kernel.0, given, values, grid: None }
+    }
+}
+
+/// A launch whose arguments are being gathered. Mistakes show at [`submit`](Self::submit).
+#[must_use = "nothing runs until `.submit()`"]
+pub struct Launch<'a> {
+    queue: &'a Queue,
+    kernel: &'a Compiled,
+    given: SmallVec<[(Given<'a>, Option<Number>); 8]>,
+    values: SmallVec<[u8; 128]>,
+    grid: Option<Grid>,
+}
+
+enum Given<'a> {
+    Buffer(&'a Span),
+    /// Within `Launch::values`.
+    Value(Range<usize>),
+}
+
+#[derive(Clone, Copy)]
+enum Grid {
+    Workgroups([u32; 3]),
+    Invocations([u64; 3]),
+}
+
+/// A used parameter and its argument.
+struct Slot<'a> {
+    /// The parameter's place among all that are declared.
+    index: usize,
+    /// The argument's place, from 1.
+    position: usize,
+    parameter: &'a Parameter,
+    content: Content<'a>,
+}
+
+#[derive(Clone, Copy)]
+enum Content<'a> {
+    Buffer(&'a Span, Fit),
+    Value(&'a [u8]),
+}
+
+impl<'a> Launch<'a> {
+    /// Gives a buffer, or any view, as the next argument.
+    pub fn bind<T: Pod>(mut self, buffer: &'a Buffer<T>) -> Self {
+        self.given.push((Given::Buffer(&buffer.span), Number::of::<T>()));
+        self
+    }
+
+    /// Gives a value as the next argument, for a `var<uniform>` of the same size.
+    pub fn value<T: Pod>(mut self, value: T) -> Self {
+        let start = self.values.len();
+        self.values.extend_from_slice(bytemuck::bytes_of(&value));
+        self.given.push((Given::Value(start..self.values.len()), Number::of::<T>()));
+        self
+    }
+
+    /// Sets the number of workgroups. With none in any dimension, the launch does nothing.
+    pub fn workgroups(mut self, count: [u32; 3]) -> Self {
+        self.grid = Some(Grid::Workgroups(count));
+        self
+    }
+
+    /// Sets as many workgroups as it takes to have at least `count` invocations.
+    pub fn invocations(mut self, count: [u64; 3]) -> Self {
+        self.grid = Some(Grid::Invocations(count));
+        self
+    }
+
+    /// Checks the launch and submits it. Never waits, unless a view needs a temporary and memory
+    /// is short.
+    ///
+    /// # Errors
+    /// [`Error::BadLaunch`] if the arguments do not fit the kernel, or two overlap and one is
+    /// written; [`Error::TooLarge`] for a binding or a number of workgroups over the limit; and
+    /// those of every call to a [`Queue`].
+    #[track_caller]
+    pub fn submit(self) -> Result<Fence> {
+        let (queue, kernel, caller) = (self.queue, self.kernel, Location::caller());
+        queue.device.health.check()?;
+        queue.device.check_owner(&kernel.device, || format!("kernel {:?}", kernel.name))?;
+        let workgroups = self.workgroup_count()?;
+        let slots = self.slots()?;
+        if workgroups.contains(&0) {
+            return queue.submit_nothing(&uses_of(&slots));
+        }
+        if slots.iter().all(Slot::is_direct) {
+            return self.run(&kernel.program, &slots, workgroups, caller);
+        }
+        self.run_with_temporaries(&slots, workgroups, caller)
+    }
+
+    fn workgroup_count(&self) -> Result<[u32; 3]> {
+        let size = self.kernel.workgroup_size;
+        let count = match self.grid {
+            Some(Grid::Workgroups(count)) => count.map(u64::from),
+            Some(Grid::Invocations(count)) => std::array::from_fn(|axis| {
+                count[axis].div_ceil(size.map_or(1, |size| size[axis].into()))
+            }),
+            None if size.is_none() => [1; 3],
+            None => {
+                return Err(self.refuse("say how much to run, with `workgroups` or `invocations`"));
+            }
+        };
+        let limits = self.queue.device.info.capabilities.limits.workgroups;
+        for (axis, (asked, limit)) in ["x", "y", "z"].into_iter().zip(count.into_iter().zip(limits))
+        {
+            let remedy = "spread them over more dimensions, or loop in the kernel";
+            within(
+                format_args!("the number of workgroups in {axis}"),
+                asked,
+                limit.into(),
+                remedy,
+            )?;
+        }
+        Ok(count.map(|count| count as u32))
+    }
+
+    fn run(
+        &self,
+        program: &Object,
+        slots: &[Slot<'_>],
+        workgroups: [u32; 3],
+        caller: Caller,
+    ) -> Result<Fence> {
+        let uses = uses_of(slots);
+        let kernel = Some(&self.kernel.name);
+        let submission =
+            Submission { kernel, ..self.queue.submission(Verb::Launch, &uses, caller) };
+        self.queue.begin(&uses, caller)?.submit(&submission, |work, regions| {
+            let mut regions = regions.iter();
+            let arguments = slots.iter().map(|slot| match slot.content {
+                Content::Value(bytes) => Argument::Value(bytes),
+                Content::Buffer(..) => match regions.next() {
+                    Some(region) if region.bytes > 0 => {
+                        Argument::Buffer(*region, slot.parameter.access())
+                    }
+                    _ => Argument::Empty,
+                },
+            });
+            let arguments: SmallVec<[_; 8]> = arguments.collect();
+            work.record(Command::Launch { program, arguments: &arguments, workgroups })
+        })
+    }
+
+    /// Copies what the backend cannot take to temporaries, runs on those, and copies back.
+    #[cold]
+    fn run_with_temporaries(
+        &self,
+        slots: &[Slot<'_>],
+        workgroups: [u32; 3],
+        caller: Caller,
+    ) -> Result<Fence> {
+        let queue = self.queue;
+        queue.submit_nothing(&uses_of(slots))?;
+        let shortened = slots
+            .iter()
+            .filter(|slot| matches!(slot.content, Content::Buffer(_, fit) if fit.shortened));
+        let program = match &*shortened.map(|slot| slot.index).collect::<Vec<_>>() {
+            [] => self.kernel.program.clone(),
+            bindings => self.kernel.shortened(bindings)?,
+        };
+
+        let temporaries = slots.iter().map(|slot| self.temporary_for(slot, caller));
+        let temporaries = temporaries.collect::<Result<Vec<_>>>()?;
+        let swapped = slots.iter().zip(&temporaries).map(|(slot, temporary)| Slot {
+            content: temporary
+                .as_ref()
+                .map_or(slot.content, |span| Content::Buffer(span, Fit::direct(span.bytes))),
+            ..*slot
+        });
+        let mut fence = self.run(&program, &swapped.collect::<Vec<_>>(), workgroups, caller)?;
+
+        for (slot, temporary) in slots.iter().zip(&temporaries) {
+            if let (Content::Buffer(span, fit), Some(temporary)) = (slot.content, temporary)
+                && slot.parameter.access() == Access::Write
+            {
+                fence = queue.copy_bytes(
+                    &temporary.part(0, fit.bytes),
+                    &span.part(0, fit.bytes),
+                    caller,
+                )?;
+            }
+        }
+        Ok(fence)
+    }
+
+    fn temporary_for(&self, slot: &Slot<'_>, caller: Caller) -> Result<Option<Span>> {
+        let queue = self.queue;
+        match slot.content {
+            _ if slot.is_direct() => Ok(None),
+            Content::Value(bytes) => {
+                let size = (bytes.len() as u64).next_multiple_of(4);
+                let temporary = queue.temporary(size, Contents::Zeros, caller)?;
+                queue.write_bytes(&temporary, bytes, caller)?;
+                Ok(Some(temporary))
+            }
+            Content::Buffer(span, fit) => {
+                fit.detour.inspect(|path| queue.device.note_slow_path(*path, fit.bytes, caller));
+                let temporary = queue.temporary(fit.bound_bytes, Contents::Zeros, caller)?;
+                queue.copy_bytes(
+                    &span.part(0, fit.bytes),
+                    &temporary.part(0, fit.bytes),
+                    caller,
+                )?;
+                Ok(Some(temporary))
+            }
+        }
+    }
+
+    fn refuse(&self, problem: impl Into<String>) -> Error {
+        Error::BadLaunch { kernel: self.kernel.name.clone(), problem: problem.into() }
+    }
+}
+
+fn uses_of<'a>(slots: &[Slot<'a>]) -> SmallVec<[Use<'a>; 8]> {
+    let uses = slots.iter().filter_map(|slot| {
+        let Content::Buffer(span, fit) = slot.content else { return None };
+        let writes = slot.parameter.access() == Access::Write;
+        let intent = if writes { Intent::Modify } else { Intent::Read };
+        Some(Use { span, bytes: span.offset..span.offset + fit.bytes, intent })
+    });
+    uses.collect()
+}
+
+impl fmt::Debug for Launch<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Launch").field("kernel", &self.kernel.name).finish_non_exhaustive()
+    }
+}

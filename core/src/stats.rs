@@ -1,0 +1,178 @@
+//! Counters: the evidence of what a device did.
+
+use std::{
+    fmt,
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
+};
+
+use serde::{Deserialize, Serialize};
+
+/// A device's counters at one moment. Counts run from when it was opened.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Stats {
+    /// Buffers that are alive. Views do not count.
+    pub live_buffers: u64,
+    /// Their sizes, summed.
+    pub live_bytes: u64,
+    /// The most that `live_bytes` has been.
+    pub peak_live_bytes: u64,
+    /// Memory that the pool holds from the driver: live, cached, pending and rounding.
+    pub reserved_bytes: u64,
+    /// The most that `reserved_bytes` has been.
+    pub peak_reserved_bytes: u64,
+    /// Free memory that any queue can use.
+    pub cached_bytes: u64,
+    /// Freed memory that work in flight still uses.
+    pub pending_bytes: u64,
+    /// The largest free block.
+    pub largest_free_block: u64,
+    /// Buffers made that hold memory.
+    pub allocations: u64,
+    /// Those that needed no call to the driver.
+    pub pool_hits: u64,
+    /// Times that the pool took memory from the driver.
+    pub driver_allocations: u64,
+    /// Times that it gave memory back.
+    pub driver_frees: u64,
+    /// Memory held for transfers, outside the pool and its budget.
+    pub staging_bytes: u64,
+    /// The most that `staging_bytes` has been.
+    pub peak_staging_bytes: u64,
+    /// Kernels compiled.
+    pub kernels_loaded: u64,
+    /// Launches handed to the backend.
+    pub launches_submitted: u64,
+    /// Launches known to be done.
+    pub launches_completed: u64,
+    /// Launches that were not done when the device was lost.
+    pub launches_failed: u64,
+    /// Times that a backend was asked to start its batch and report its end.
+    pub flushes: u64,
+    /// Times that one queue was made to wait for another, on the device.
+    pub queue_waits: u64,
+    /// Times that a thread blocked on a fence.
+    pub host_waits: u64,
+    /// The slow paths that were taken, and how often.
+    pub slow_paths: Vec<(SlowPath, u64)>,
+}
+
+impl Stats {
+    /// How often `path` was taken.
+    pub fn slow_path(&self, path: SlowPath) -> u64 {
+        self.slow_paths.iter().find(|(taken, _)| *taken == path).map_or(0, |(_, count)| *count)
+    }
+}
+
+/// A detour that made a call work where the backend could not do it directly.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum SlowPath {
+    /// A write, copy or fill off the backend's word boundaries went through a kernel.
+    UnalignedTransfer,
+    /// A copy within one buffer went through scratch memory.
+    CopyWithinBuffer,
+    /// A view was copied to a temporary, because of where it starts.
+    UnalignedBinding,
+    /// A view was copied to a temporary, because the launch also writes to its buffer.
+    SharedBinding,
+    /// A view was copied to a temporary, because it is empty or ends inside a word.
+    PaddedBinding,
+    /// A read-back was staged whole, because its buffer was about to change.
+    OvertakenRead,
+}
+
+impl SlowPath {
+    const ALL: [Self; 6] = [
+        Self::UnalignedTransfer,
+        Self::CopyWithinBuffer,
+        Self::UnalignedBinding,
+        Self::SharedBinding,
+        Self::PaddedBinding,
+        Self::OvertakenRead,
+    ];
+
+    /// How to avoid it.
+    pub fn remedy(self) -> &'static str {
+        match self {
+            Self::UnalignedTransfer => "keep offsets, sizes and pitches to multiples of 4 bytes",
+            Self::CopyWithinBuffer => "copy between two buffers",
+            Self::UnalignedBinding => "start bound views on multiples of 256 bytes",
+            Self::SharedBinding => "keep what a kernel reads and what it writes in two buffers",
+            Self::PaddedBinding => "bind at least one element, and a multiple of 4 bytes",
+            Self::OvertakenRead => "wait for a large read before changing or freeing its buffer",
+        }
+    }
+}
+
+impl fmt::Display for SlowPath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::UnalignedTransfer => "unaligned transfer",
+            Self::CopyWithinBuffer => "copy within a buffer",
+            Self::UnalignedBinding => "unaligned binding",
+            Self::SharedBinding => "shared binding",
+            Self::PaddedBinding => "padded binding",
+            Self::OvertakenRead => "overtaken read",
+        })
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Counter(AtomicU64);
+
+impl Counter {
+    /// Returns the count before.
+    pub fn increment(&self) -> u64 {
+        self.0.fetch_add(1, Relaxed)
+    }
+
+    fn get(&self) -> u64 {
+        self.0.load(Relaxed)
+    }
+}
+
+/// A quantity that rises and falls, and its peak.
+#[derive(Default)]
+pub(crate) struct Gauge {
+    now: AtomicU64,
+    peak: AtomicU64,
+}
+
+impl Gauge {
+    pub fn add(&self, amount: u64) {
+        self.peak.fetch_max(self.now.fetch_add(amount, Relaxed) + amount, Relaxed);
+    }
+
+    pub fn subtract(&self, amount: u64) {
+        self.now.fetch_sub(amount, Relaxed);
+    }
+}
+
+/// The counters that no lock guards.
+#[derive(Default)]
+pub(crate) struct Counters {
+    pub staging: Gauge,
+    pub kernels_loaded: Counter,
+    pub flushes: Counter,
+    pub queue_waits: Counter,
+    pub host_waits: Counter,
+    pub slow_paths: [Counter; SlowPath::ALL.len()],
+}
+
+impl Counters {
+    pub fn report(&self, stats: &mut Stats) {
+        stats.staging_bytes = self.staging.now.load(Relaxed);
+        stats.peak_staging_bytes = self.staging.peak.load(Relaxed);
+        stats.kernels_loaded = self.kernels_loaded.get();
+        stats.flushes = self.flushes.get();
+        stats.queue_waits = self.queue_waits.get();
+        stats.host_waits = self.host_waits.get();
+        stats.slow_paths = SlowPath::ALL
+            .into_iter()
+            .map(|path| (path, self.slow_paths[path as usize].get()))
+            .filter(|(_, count)| *count > 0)
+            .collect();
+    }
+}

@@ -1,0 +1,146 @@
+//! The vocabulary of a trace.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::Point;
+use crate::{Access, BackendKind, MemoryKind, OutOfMemory, Site, SlowPath};
+
+/// The first line of a trace.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Header {
+    pub(super) format: String,
+    /// The version of the format.
+    pub version: u32,
+    /// The backend that ran.
+    pub backend: BackendKind,
+    /// The device's name.
+    pub device: String,
+    /// The device's budget.
+    pub budget: Option<u64>,
+}
+
+/// An event, and its time in nanoseconds since the recording began.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Record(pub u64, pub Event);
+
+/// Something that happened. A `buffer` is named by its [generation](crate::Buffer::generation).
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each variant describes its fields")]
+pub enum Event {
+    /// The pool took `memory` from the driver: a segment, or pages of one.
+    #[non_exhaustive]
+    Reserve { memory: Placement, kind: MemoryKind },
+    /// The pool gave `memory` back. The number of a segment that is all gone may be used again.
+    #[non_exhaustive]
+    Release { memory: Placement },
+    /// A buffer was made in `block`, which an empty one has none of.
+    #[non_exhaustive]
+    Allocate { buffer: u64, bytes: u64, kind: MemoryKind, block: Option<Placement>, site: Site },
+    /// A buffer was given a label.
+    #[non_exhaustive]
+    Label { buffer: u64, label: Arc<str> },
+    /// A buffer was freed at `site`, or dropped. Work up to `awaits` still uses its block.
+    #[non_exhaustive]
+    Free { buffer: u64, awaits: Vec<Point>, site: Option<Site> },
+    /// Work was submitted to a queue, and ends at `fence`.
+    #[non_exhaustive]
+    Submit {
+        queue: u32,
+        fence: Point,
+        verb: Verb,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        kernel: Option<Arc<str>>,
+        accesses: Vec<BufferAccess>,
+        site: Site,
+    },
+    /// The work that ends at `waiter` was made to wait for another timeline's `fence`.
+    #[non_exhaustive]
+    QueueWait { waiter: Point, fence: Point },
+    /// The host learned that `fence`, and all before it on its timeline, is reached.
+    #[non_exhaustive]
+    Reach { fence: Point },
+    /// A thread began to block on `fence`. `wait` numbers the wait.
+    #[non_exhaustive]
+    HostWait { wait: u64, fence: Point, reason: WaitReason, site: Site },
+    /// That thread went on.
+    #[non_exhaustive]
+    HostWake { wait: u64 },
+    /// `bytes` took a slow path.
+    #[non_exhaustive]
+    SlowPath { path: SlowPath, bytes: u64, site: Site },
+    /// An allocation failed.
+    OutOfMemory(Box<OutOfMemory>),
+    /// The device was lost.
+    #[non_exhaustive]
+    Lost { cause: Arc<str> },
+    /// The application named this moment.
+    #[non_exhaustive]
+    Mark { label: Arc<str> },
+    /// The recording ended in good order. A trace without this was cut off.
+    End,
+}
+
+/// Bytes within one of the pool's segments.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Placement {
+    /// The segment's number.
+    pub segment: u32,
+    /// Where they start.
+    pub offset: u64,
+    /// How many there are.
+    pub bytes: u64,
+}
+
+/// Bytes of a buffer that some work touches.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct BufferAccess {
+    /// The buffer's generation.
+    pub buffer: u64,
+    /// Where they start.
+    pub offset: u64,
+    /// How many there are.
+    pub bytes: u64,
+    /// What the work does to them.
+    pub access: Access,
+}
+
+/// The kinds of work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Verb {
+    /// From the host to a buffer.
+    Write,
+    /// From a buffer to the host.
+    Read,
+    /// Between buffers.
+    Copy,
+    /// A pattern over a buffer.
+    Fill,
+    /// A kernel.
+    Launch,
+    /// A wait for fences.
+    Wait,
+}
+
+/// Why a thread blocked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum WaitReason {
+    /// It waited for a fence, a buffer or the device.
+    Fence,
+    /// It waited for a read-back.
+    Read,
+    /// A write found the staging full.
+    Staging,
+    /// An allocation waited for work that held freed memory.
+    Memory,
+}

@@ -1,0 +1,155 @@
+//! Which work has read and written which bytes of one allocation.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+
+use crate::point::Point;
+
+/// What work does to a buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[allow(clippy::exhaustive_enums, reason = "work either changes the bytes or does not")]
+pub enum Access {
+    /// It only reads, so it follows earlier writes.
+    Read,
+    /// It may write, so it follows all earlier work.
+    Write,
+}
+
+/// Past this many ranges the tracker widens some, which can add a wait but never lose one.
+const MAX_RANGES: usize = 16;
+
+#[derive(Clone, Debug)]
+struct Touch {
+    bytes: Range<u64>,
+    point: Point,
+    access: Access,
+}
+
+/// The accesses that later work may have to follow.
+#[derive(Debug, Default)]
+pub(crate) struct Tracker {
+    touches: SmallVec<[Touch; 2]>,
+}
+
+impl Tracker {
+    /// The work that an access to `bytes` must follow.
+    pub fn hazards(&self, bytes: Range<u64>, access: Access) -> impl Iterator<Item = Point> {
+        self.touches
+            .iter()
+            .filter(move |touch| access == Access::Write || touch.access == Access::Write)
+            .filter(move |touch| overlap(&touch.bytes, &bytes))
+            .map(|touch| touch.point)
+    }
+
+    /// Notes an access by the work at `point`, which has been ordered after its hazards.
+    pub fn record(
+        &mut self,
+        bytes: Range<u64>,
+        access: Access,
+        point: Point,
+        reached: impl Fn(Point) -> bool,
+    ) {
+        if bytes.is_empty() {
+            return;
+        }
+        // Whoever would have followed a covered touch now follows this one, which implies it.
+        self.touches.retain(|old| {
+            let covered = bytes.start <= old.bytes.start && old.bytes.end <= bytes.end;
+            let implied = access == Access::Write
+                || (old.access == Access::Read && old.point.timeline() == point.timeline());
+            !(covered && implied)
+        });
+        if self.touches.len() >= MAX_RANGES {
+            self.touches.retain(|old| !reached(old.point));
+        }
+        if self.touches.len() >= MAX_RANGES {
+            self.widen();
+        }
+        self.touches.push(Touch { bytes, point, access });
+    }
+
+    /// Keeps one range for the reads of each timeline, and one for its writes.
+    fn widen(&mut self) {
+        self.touches.sort_unstable_by_key(|touch| (touch.point.timeline(), touch.access as u8));
+        self.touches.dedup_by(|next, kept| {
+            let alike =
+                next.point.timeline() == kept.point.timeline() && next.access == kept.access;
+            if alike {
+                kept.bytes =
+                    kept.bytes.start.min(next.bytes.start)..kept.bytes.end.max(next.bytes.end);
+                kept.point = kept.point.later(next.point);
+            }
+            alike
+        });
+    }
+}
+
+/// Whether two ranges have a byte in common. An empty range has none.
+pub(crate) fn overlap(a: &Range<u64>, b: &Range<u64>) -> bool {
+    a.start.max(b.start) < a.end.min(b.end)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const TIMELINES: usize = 3;
+    type Clock = [u64; TIMELINES];
+
+    /// Runs random accesses beside a model that remembers all of them, with vector clocks.
+    fn compare_with_model(seed: u64, steps: usize) {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut tracker = Tracker::default();
+        let mut clocks = [Clock::default(); TIMELINES];
+        let mut history: Vec<(Touch, Clock)> = Vec::new();
+        let mut reached = Clock::default();
+        for step in 0..steps {
+            let timeline = random.usize(..TIMELINES);
+            let start = random.u64(..200);
+            let longest = if random.u8(..10) == 0 { 200 } else { 8 };
+            let bytes = start..start + random.u64(..longest);
+            let access = if random.bool() { Access::Read } else { Access::Write };
+            let conflicts = |old: &Touch| {
+                overlap(&old.bytes, &bytes) && [access, old.access].contains(&Access::Write)
+            };
+
+            let clock = &mut clocks[timeline];
+            for hazard in tracker.hazards(bytes.clone(), access) {
+                let (old, known) = history.iter().find(|(old, _)| old.point == hazard).unwrap();
+                assert!(step > MAX_RANGES || conflicts(old), "seed {seed}: a needless wait");
+                *clock = std::array::from_fn(|each| clock[each].max(known[each]));
+            }
+            *clock = std::array::from_fn(|each| clock[each].max(reached[each]));
+            for (old, _) in history.iter().filter(|(old, _)| conflicts(old)) {
+                assert!(clock[old.point.timeline()] >= old.point.value(), "seed {seed}: a race");
+            }
+
+            clock[timeline] += 1;
+            let point = Point::new(timeline, clock[timeline]);
+            tracker.record(bytes.clone(), access, point, |at| at.value() <= reached[at.timeline()]);
+            history.push((Touch { bytes, point, access }, *clock));
+            assert!(tracker.touches.len() <= MAX_RANGES);
+            if random.u8(..40) == 0 {
+                reached = *clock;
+            }
+        }
+    }
+
+    #[test]
+    fn every_conflict_is_ordered_and_below_the_cap_nothing_else_is() {
+        (0..300).for_each(|seed| compare_with_model(seed, 200));
+    }
+
+    #[test]
+    fn whole_buffer_work_on_one_queue_stays_off_the_heap() {
+        let mut tracker = Tracker::default();
+        for value in 1..100 {
+            let access = if value % 3 == 0 { Access::Write } else { Access::Read };
+            tracker.record(0..64, access, Point::new(0, value), |_| false);
+        }
+        assert!(!tracker.touches.spilled());
+    }
+}

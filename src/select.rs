@@ -1,0 +1,103 @@
+//! Choosing a backend.
+
+use std::ops::Deref;
+
+use tenure_core::{BackendKind, DeviceInfo, DeviceOptions, Error, Pending, Result, backend, host};
+
+/// A GPU, or the host standing in for one. Clones refer to the same device.
+///
+/// This type adds the choice of a backend to [core's device](tenure_core::Device), whose methods
+/// it has.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Device(tenure_core::Device);
+
+impl Device {
+    /// Opens the best device: CUDA, then a hardware wgpu adapter, a software one, and the host.
+    /// The `log` crate is told at `info` why each was passed over.
+    ///
+    /// `TENURE_BACKEND=host|wgpu|cuda|opencl` overrides the choice.
+    ///
+    /// # Errors
+    /// The result is [`Error::Unavailable`] or [`Error::UnknownBackend`] if that variable asks for
+    /// what cannot be had.
+    pub fn auto() -> Pending<Self> {
+        Self::open(&DeviceOptions::new())
+    }
+
+    /// Like [`auto`](Self::auto), with options.
+    ///
+    /// # Errors
+    /// As for `auto`, also if `options` asks for a backend or an index that is not there.
+    pub fn open(options: &DeviceOptions) -> Pending<Self> {
+        let options = options.clone();
+        backend::pending(async move {
+            let device = match options.backend.map(Ok).or_else(backend_from_environment) {
+                Some(backend) => open(backend?, &options).await?,
+                None => open_best(&options).await?,
+            };
+            log::info!("using {} on {}", device.info().name, device.info().backend);
+            Ok(Self(device))
+        })
+    }
+
+    /// The devices of a backend, best first, without opening them.
+    ///
+    /// # Errors
+    /// The result is [`Error::Unavailable`], with the reason, if it has none.
+    pub fn list(backend: BackendKind) -> Pending<Vec<DeviceInfo>> {
+        backend::pending(async move {
+            match backend {
+                BackendKind::Host => Ok(vec![host::info()]),
+                #[cfg(feature = "wgpu")]
+                BackendKind::Wgpu => tenure_web::devices().await,
+                other => Err(not_built(other)),
+            }
+        })
+    }
+}
+
+fn backend_from_environment() -> Option<Result<BackendKind>> {
+    let name = std::env::var_os("TENURE_BACKEND").filter(|name| !name.is_empty())?;
+    Some(name.to_string_lossy().parse())
+}
+
+async fn open(backend: BackendKind, options: &DeviceOptions) -> Result<tenure_core::Device> {
+    match backend {
+        BackendKind::Host => host::open(options),
+        #[cfg(feature = "wgpu")]
+        BackendKind::Wgpu => tenure_web::open(options).await,
+        other => Err(not_built(other)),
+    }
+}
+
+async fn open_best(options: &DeviceOptions) -> Result<tenure_core::Device> {
+    for backend in [BackendKind::Cuda, BackendKind::Wgpu] {
+        // An index counts within the first backend that has devices, and is not a reason to move on.
+        let has_index = options.index.is_some() && Device::list(backend).await.is_ok();
+        match open(backend, options).await {
+            Err(error @ (Error::Unavailable { .. } | Error::Driver { .. })) if !has_index => {
+                log::info!("passing over {backend}: {error}");
+            }
+            opened => return opened,
+        }
+    }
+    host::open(options)
+}
+
+fn not_built(backend: BackendKind) -> Error {
+    backend::unavailable(backend, "this build of Tenure does not include it")
+}
+
+impl Deref for Device {
+    type Target = tenure_core::Device;
+
+    fn deref(&self) -> &tenure_core::Device {
+        &self.0
+    }
+}
+
+impl From<tenure_core::Device> for Device {
+    fn from(device: tenure_core::Device) -> Self {
+        Self(device)
+    }
+}

@@ -1,0 +1,129 @@
+//! Finding adapters, and opening one.
+
+use std::sync::LazyLock;
+
+use tenure_core::{
+    BackendKind, Device, DeviceInfo, DeviceOptions, Limits, Pending, Result,
+    backend::{self, Rules},
+};
+use wgpu::{DeviceType, Features};
+
+use crate::device::Gpu;
+
+/// Enough to make a submission's cost vanish, and few enough to keep the GPU busy meanwhile.
+const BATCH_SIZE: u32 = 256;
+
+// One for the process: loading and unloading drivers is slow, and some do not survive it.
+static INSTANCE: LazyLock<wgpu::Instance> = LazyLock::new(|| {
+    let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
+    descriptor.backends = wgpu::Backends::PRIMARY;
+    wgpu::Instance::new(descriptor.with_env())
+});
+
+/// The adapters that can run compute shaders, best first.
+///
+/// # Errors
+/// The result is [`Error::Unavailable`](tenure_core::Error::Unavailable) if there is none.
+pub fn devices() -> Pending<Vec<DeviceInfo>> {
+    backend::pending(async {
+        let adapters = adapters().await?;
+        Ok(adapters.iter().enumerate().map(|(index, adapter)| describe(adapter, index)).collect())
+    })
+}
+
+/// Opens the best adapter, or the one that `options` names.
+///
+/// # Errors
+/// The result is [`Error::Unavailable`](tenure_core::Error::Unavailable), with the reason.
+pub fn open(options: &DeviceOptions) -> Pending<Device> {
+    let options = options.clone();
+    backend::pending(async move {
+        let (adapters, index) = (adapters().await?, options.index.unwrap_or(0));
+        let adapter = adapters.get(index).ok_or_else(|| {
+            unavailable(format!("it has devices 0 to {}, not {index}", adapters.len() - 1))
+        })?;
+        let (required_limits, required_features) = if options.portable {
+            (wgpu::Limits::default().or_worse_values_from(&adapter.limits()), Features::empty())
+        } else {
+            (adapter.limits(), adapter.features() & (Features::SHADER_F16 | Features::SUBGROUP))
+        };
+        let descriptor = wgpu::DeviceDescriptor {
+            label: Some("tenure"),
+            required_features,
+            required_limits,
+            // Tenure pools for itself, so large blocks underneath would only hold trimmed memory.
+            memory_hints: wgpu::MemoryHints::MemoryUsage,
+            ..Default::default()
+        };
+        let (device, queue) = adapter.request_device(&descriptor).await.map_err(unavailable)?;
+        let rules = rules(&device.limits());
+        backend::open(Gpu { device, queue }, describe(adapter, index), rules, &options)
+    })
+}
+
+fn unavailable(reason: impl ToString) -> tenure_core::Error {
+    backend::unavailable(BackendKind::Wgpu, reason)
+}
+
+async fn adapters() -> Result<Vec<wgpu::Adapter>> {
+    let mut adapters = INSTANCE.enumerate_adapters(wgpu::Backends::all()).await;
+    adapters.retain(|adapter| {
+        adapter.get_downlevel_capabilities().flags.contains(wgpu::DownlevelFlags::COMPUTE_SHADERS)
+    });
+    adapters.sort_by_key(|adapter| match adapter.get_info().device_type {
+        DeviceType::DiscreteGpu => 0,
+        DeviceType::IntegratedGpu => 1,
+        DeviceType::VirtualGpu | DeviceType::Other => 2,
+        DeviceType::Cpu => 3,
+    });
+    if adapters.is_empty() {
+        return Err(unavailable(
+            "no adapter runs compute shaders; install a Vulkan, Metal or DirectX 12 driver \
+             (on Debian, mesa-vulkan-drivers has one for the CPU)",
+        ));
+    }
+    Ok(adapters)
+}
+
+fn describe(adapter: &wgpu::Adapter, index: usize) -> DeviceInfo {
+    let found = adapter.get_info();
+    let driver = format!("{:?}, {} {}", found.backend, found.driver, found.driver_info);
+    let mut info = DeviceInfo::new(BackendKind::Wgpu, index, found.name, driver.trim().into());
+    info.identity = Some(found.device_pci_bus_id).filter(|address| !address.is_empty());
+    info.software = found.device_type == DeviceType::Cpu;
+    info.capabilities.f16 = adapter.features().contains(Features::SHADER_F16);
+    info.capabilities.subgroups = adapter.features().contains(Features::SUBGROUP);
+    info.capabilities.limits = limits(&adapter.limits());
+    info
+}
+
+fn limits(theirs: &wgpu::Limits) -> Limits {
+    let mut limits = Limits::PORTABLE;
+    limits.buffer_bytes = theirs.max_buffer_size / 4 * 4;
+    limits.storage_binding_bytes = theirs.max_storage_buffer_binding_size;
+    limits.uniform_binding_bytes = theirs.max_uniform_buffer_binding_size;
+    limits.storage_bindings = theirs.max_storage_buffers_per_shader_stage;
+    limits.uniform_bindings = theirs.max_uniform_buffers_per_shader_stage;
+    limits.bind_groups = theirs.max_bind_groups;
+    limits.binding_slots = theirs.max_bindings_per_bind_group;
+    limits.workgroups = [theirs.max_compute_workgroups_per_dimension; 3];
+    limits.workgroup_size = [
+        theirs.max_compute_workgroup_size_x,
+        theirs.max_compute_workgroup_size_y,
+        theirs.max_compute_workgroup_size_z,
+    ];
+    limits.workgroup_invocations = theirs.max_compute_invocations_per_workgroup;
+    limits.workgroup_bytes = theirs.max_compute_workgroup_storage_size.into();
+    limits
+}
+
+fn rules(limits: &wgpu::Limits) -> Rules {
+    let mut rules = Rules::default();
+    rules.transfer_alignment = wgpu::COPY_BUFFER_ALIGNMENT;
+    rules.storage_alignment = limits.min_storage_buffer_offset_alignment.into();
+    rules.uniform_alignment = limits.min_uniform_buffer_offset_alignment.into();
+    rules.usage_per_object = true;
+    rules.fresh_memory_is_zero = true;
+    rules.batch_size = Some(BATCH_SIZE);
+    rules
+}

@@ -1,0 +1,126 @@
+//! The commands that go to the GPU in one submission.
+
+use smallvec::SmallVec;
+use tenure_core::backend::{Argument, Fault, downcast};
+
+use crate::{
+    bind_groups::{BindGroups, Bound},
+    device::Gpu,
+    kernel::Program,
+    memory::Memory,
+};
+
+/// The size of the buffers that carry a batch's values.
+const VALUE_PAGE: usize = 1 << 16;
+
+pub(crate) struct Batch {
+    gpu: Gpu,
+    /// Consecutive launches share one pass. It must end before its encoder is used.
+    pass: Option<wgpu::ComputePass<'static>>,
+    encoder: Option<wgpu::CommandEncoder>,
+    bind_groups: BindGroups,
+    /// The batch's values, laid out as in `value_pages`. The queue writes those after the last
+    /// batch's work and before this one's, so every batch can use the same pages.
+    values: Vec<u8>,
+    value_pages: Vec<Memory>,
+    value_alignment: usize,
+}
+
+impl Batch {
+    pub fn new(gpu: Gpu) -> Self {
+        let value_alignment = gpu.device.limits().min_uniform_buffer_offset_alignment as usize;
+        let (bind_groups, values, value_pages) = Default::default();
+        Self { gpu, pass: None, encoder: None, bind_groups, values, value_pages, value_alignment }
+    }
+
+    /// The encoder, for a command outside any pass.
+    pub fn encoder(&mut self) -> &mut wgpu::CommandEncoder {
+        self.pass = None;
+        open_encoder(&mut self.encoder, &self.gpu)
+    }
+
+    pub fn launch(
+        &mut self,
+        program: &Program,
+        arguments: &[Argument<'_>],
+        [x, y, z]: [u32; 3],
+    ) -> Result<(), Fault> {
+        let mut value_starts: SmallVec<[usize; 8]> = SmallVec::new();
+        for argument in arguments {
+            if let Argument::Value(bytes) = argument {
+                value_starts.push(self.place_value(bytes)?);
+            }
+        }
+
+        let pass = self.pass.get_or_insert_with(|| {
+            open_encoder(&mut self.encoder, &self.gpu)
+                .begin_compute_pass(&Default::default())
+                .forget_lifetime()
+        });
+        pass.set_pipeline(&program.pipeline);
+        let (mut arguments, mut value_starts) = (arguments.iter(), value_starts.into_iter());
+        for group in &program.groups {
+            let mut buffers: SmallVec<[Bound<'_>; 8]> = SmallVec::new();
+            let mut dynamic_offsets: SmallVec<[u32; 8]> = SmallVec::new();
+            for (slot, argument) in group.slots.iter().zip(&mut arguments) {
+                let (bound, dynamic_offset) = match *argument {
+                    Argument::Buffer(region, _) => (
+                        Bound {
+                            memory: downcast(region.memory)?,
+                            offset: region.offset,
+                            bytes: region.bytes,
+                        },
+                        0,
+                    ),
+                    Argument::Value(value) => {
+                        let start = value_starts.next().unwrap_or_default();
+                        let (memory, offset) =
+                            (&self.value_pages[start / VALUE_PAGE], start % VALUE_PAGE);
+                        let (offset, dynamic_offset) =
+                            if slot.dynamic { (0, offset) } else { (offset, 0) };
+                        let bytes = value.len().next_multiple_of(4) as u64;
+                        (Bound { memory, offset: offset as u64, bytes }, dynamic_offset as u32)
+                    }
+                    Argument::Empty => return Err(Fault::Refused("an empty binding".into())),
+                };
+                buffers.push(bound);
+                dynamic_offsets.extend(slot.dynamic.then_some(dynamic_offset));
+            }
+            self.bind_groups.with(&self.gpu, group, &buffers, |bind_group| {
+                pass.set_bind_group(group.index, bind_group, &dynamic_offsets);
+            })?;
+        }
+        pass.dispatch_workgroups(x, y, z);
+        Ok(())
+    }
+
+    /// Returns where the value starts in `values`.
+    fn place_value(&mut self, value: &[u8]) -> Result<usize, Fault> {
+        let mut start = self.values.len().next_multiple_of(self.value_alignment);
+        if start % VALUE_PAGE + value.len() > VALUE_PAGE {
+            start = start.next_multiple_of(VALUE_PAGE);
+        }
+        if start / VALUE_PAGE == self.value_pages.len() {
+            self.value_pages.push(Memory::new(&self.gpu, VALUE_PAGE as u64)?);
+        }
+        self.values.resize(start + value.len().next_multiple_of(4), 0);
+        self.values[start..][..value.len()].copy_from_slice(value);
+        Ok(start)
+    }
+
+    pub fn submit(&mut self) {
+        for (values, page) in self.values.chunks(VALUE_PAGE).zip(&self.value_pages) {
+            self.gpu.queue.write_buffer(&page.buffer, 0, values);
+        }
+        self.values.clear();
+        self.pass = None;
+        self.gpu.queue.submit(self.encoder.take().map(wgpu::CommandEncoder::finish));
+    }
+}
+
+fn open_encoder<'a>(
+    encoder: &'a mut Option<wgpu::CommandEncoder>,
+    gpu: &Gpu,
+) -> &'a mut wgpu::CommandEncoder {
+    encoder.get_or_insert_with(|| gpu.device.create_command_encoder(&Default::default()))
+}

@@ -1,0 +1,98 @@
+//! Compute pipelines, with layouts taken from the shader's declarations.
+
+use std::num::NonZeroU64;
+
+use tenure_core::backend::{Fault, Module};
+use tenure_kernels::{Binding, Space};
+
+use crate::{device::Gpu, memory::unique_id};
+
+pub(crate) struct Program {
+    pub pipeline: wgpu::ComputePipeline,
+    /// The groups that have bindings, in the order of the arguments.
+    pub groups: Vec<Group>,
+}
+
+pub(crate) struct Group {
+    pub index: u32,
+    pub id: u64,
+    pub layout: wgpu::BindGroupLayout,
+    pub slots: Vec<Slot>,
+}
+
+pub(crate) struct Slot {
+    pub binding: u32,
+    /// Its offset is given at each launch, so one bind group serves all values.
+    pub dynamic: bool,
+}
+
+impl Program {
+    pub fn new(gpu: &Gpu, name: &str, module: &Module) -> Result<Self, Fault> {
+        let made = gpu.checked(|device| {
+            let groups = groups(device, module);
+            let mut layouts = vec![None; groups.last().map_or(0, |last| last.index as usize + 1)];
+            groups.iter().for_each(|group| layouts[group.index as usize] = Some(&group.layout));
+            let layout = device.create_pipeline_layout(&wgpu::PipelineLayoutDescriptor {
+                bind_group_layouts: &layouts,
+                ..Default::default()
+            });
+            let shader = device.create_shader_module(wgpu::ShaderModuleDescriptor {
+                label: Some(name),
+                source: wgpu::ShaderSource::Wgsl(module.source().into()),
+            });
+            let constants: Vec<_> =
+                module.overrides().iter().map(|(key, value)| (&**key, *value)).collect();
+            let pipeline = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+                label: Some(name),
+                layout: Some(&layout),
+                module: &shader,
+                entry_point: Some(module.entry_point()),
+                compilation_options: wgpu::PipelineCompilationOptions {
+                    constants: &constants,
+                    ..Default::default()
+                },
+                cache: None,
+            });
+            Self { pipeline, groups }
+        });
+        made.map_err(|fault| match fault {
+            Fault::Refused(message) => Fault::Compile(message, None),
+            other => other,
+        })
+    }
+}
+
+fn groups(device: &wgpu::Device, module: &Module) -> Vec<Group> {
+    let used: Vec<_> = module.bindings().iter().filter(|binding| binding.used).collect();
+    let mut dynamic_places = 0..device.limits().max_dynamic_uniform_buffers_per_pipeline_layout;
+    let groups = used.chunk_by(|a, b| a.group == b.group).map(|bindings| {
+        let slots = bindings.iter().map(|each| Slot {
+            binding: each.binding,
+            dynamic: each.space == Space::Uniform && dynamic_places.next().is_some(),
+        });
+        let slots: Vec<_> = slots.collect();
+        let entries: Vec<_> =
+            bindings.iter().zip(&slots).map(|(each, slot)| entry(each, slot)).collect();
+        let descriptor = wgpu::BindGroupLayoutDescriptor { label: None, entries: &entries };
+        let layout = device.create_bind_group_layout(&descriptor);
+        Group { index: bindings[0].group, id: unique_id(), layout, slots }
+    });
+    groups.collect()
+}
+
+fn entry(binding: &Binding, slot: &Slot) -> wgpu::BindGroupLayoutEntry {
+    let ty = match binding.space {
+        Space::Uniform => wgpu::BufferBindingType::Uniform,
+        space => wgpu::BufferBindingType::Storage { read_only: space == Space::Storage },
+    };
+    wgpu::BindGroupLayoutEntry {
+        binding: binding.binding,
+        visibility: wgpu::ShaderStages::COMPUTE,
+        ty: wgpu::BindingType::Buffer {
+            ty,
+            has_dynamic_offset: slot.dynamic,
+            min_binding_size: NonZeroU64::new(binding.min_bytes),
+        },
+        count: None,
+    }
+}

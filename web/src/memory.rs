@@ -1,0 +1,79 @@
+//! wgpu buffers, as device memory and as staging.
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+
+use tenure_core::backend::{Direction, Fault};
+use wgpu::BufferUsages as Usages;
+
+use crate::device::Gpu;
+
+/// A number that nothing else in the process has had, to key caches by.
+pub(crate) fn unique_id() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(1);
+    NEXT.fetch_add(1, Ordering::Relaxed)
+}
+
+pub(crate) struct Memory {
+    pub buffer: wgpu::Buffer,
+    pub id: u64,
+}
+
+impl Memory {
+    pub fn new(gpu: &Gpu, bytes: u64) -> Result<Self, Fault> {
+        let usage = Usages::STORAGE | Usages::UNIFORM | Usages::COPY_SRC | Usages::COPY_DST;
+        Self::with_usage(gpu, bytes, usage)
+    }
+
+    fn with_usage(gpu: &Gpu, size: u64, usage: Usages) -> Result<Self, Fault> {
+        let mapped_at_creation = usage.contains(Usages::MAP_WRITE);
+        let descriptor = wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation };
+        Ok(Self {
+            buffer: gpu.checked(|device| device.create_buffer(&descriptor))?,
+            id: unique_id(),
+        })
+    }
+}
+
+impl Drop for Memory {
+    // Cached bind groups, and in a browser the collector, would keep the memory for longer.
+    fn drop(&mut self) {
+        self.buffer.destroy();
+    }
+}
+
+/// Staging is mapped whenever no submitted work uses it, except a download's before its first use.
+pub(crate) struct Staging {
+    pub memory: Memory,
+    downloaded: AtomicBool,
+}
+
+impl Staging {
+    pub fn new(gpu: &Gpu, direction: Direction, bytes: u64) -> Result<Self, Fault> {
+        let usage = match direction {
+            Direction::Upload => Usages::MAP_WRITE | Usages::COPY_SRC,
+            Direction::Download => Usages::MAP_READ | Usages::COPY_DST,
+        };
+        Ok(Self {
+            memory: Memory::with_usage(gpu, bytes, usage)?,
+            downloaded: AtomicBool::new(false),
+        })
+    }
+
+    /// Takes it back from the host for the next download.
+    pub fn begin_download(&self) {
+        if self.downloaded.swap(true, Ordering::Relaxed) {
+            self.memory.buffer.unmap();
+        }
+    }
+
+    pub fn read(&self, at: u64, into: &mut [u8]) -> Result<(), Fault> {
+        let end = (at + into.len() as u64).next_multiple_of(wgpu::COPY_BUFFER_ALIGNMENT);
+        let mapped = self.memory.buffer.get_mapped_range(..end).map_err(refused)?;
+        into.copy_from_slice(&mapped[at as usize..][..into.len()]);
+        Ok(())
+    }
+}
+
+pub(crate) fn refused(error: impl ToString) -> Fault {
+    Fault::Refused(error.to_string())
+}
