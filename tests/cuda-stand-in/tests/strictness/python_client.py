@@ -1,0 +1,90 @@
+"""Drives the stand-in through NVIDIA's cuda-bindings, and prints the device's name."""
+
+import ctypes
+from pathlib import Path
+
+from cuda.bindings import driver as cu
+
+WORDS = 64
+BYTES = 4 * WORDS
+
+
+def ok(result):
+    status, *values = result
+    assert status == cu.CUresult.CUDA_SUCCESS, status
+    return values[0] if len(values) == 1 else values
+
+
+def map_new_memory(device):
+    properties = cu.CUmemAllocationProp()
+    properties.type = cu.CUmemAllocationType.CU_MEM_ALLOCATION_TYPE_PINNED
+    properties.location.type = cu.CUmemLocationType.CU_MEM_LOCATION_TYPE_DEVICE
+    properties.location.id = int(device)
+    minimum = cu.CUmemAllocationGranularity_flags.CU_MEM_ALLOC_GRANULARITY_MINIMUM
+    size = ok(cu.cuMemGetAllocationGranularity(properties, minimum))
+    address = ok(cu.cuMemAddressReserve(size, 0, 0, 0))
+    handle = ok(cu.cuMemCreate(size, properties, 0))
+    ok(cu.cuMemMap(address, size, 0, handle, 0))
+    ok(cu.cuMemRelease(handle))
+    access = cu.CUmemAccessDesc()
+    access.location = properties.location
+    access.flags = cu.CUmemAccess_flags.CU_MEM_ACCESS_FLAGS_PROT_READWRITE
+    ok(cu.cuMemSetAccess(address, size, [access], 1))
+    return address, size
+
+
+def capture_addition(stream, function, address):
+    mode = cu.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_GLOBAL
+    types = (ctypes.c_void_p, ctypes.c_void_p, ctypes.c_uint, ctypes.c_uint)
+    parameters = ((int(address), int(address), 1, 100), types)
+    ok(cu.cuStreamBeginCapture(stream, mode))
+    ok(cu.cuLaunchKernel(function, 2, 1, 1, WORDS // 2, 1, 1, 0, stream, parameters, 0))
+    graph = ok(cu.cuStreamEndCapture(stream))
+    executable = ok(cu.cuGraphInstantiate(graph, 0))
+    ok(cu.cuGraphDestroy(graph))
+    return executable
+
+
+def main():
+    ok(cu.cuInit(0))
+    device = ok(cu.cuDeviceGet(0))
+    context = ok(cu.cuCtxCreate(None, 0, device))
+    too_much = cu.cuMemAlloc(ok(cu.cuDeviceTotalMem(device)) + 1)[0]
+    assert ok(cu.cuGetErrorName(too_much)) == b"CUDA_ERROR_OUT_OF_MEMORY"
+
+    ptx = (Path(__file__).parent.parent / "support" / "kernels.ptx").read_bytes()
+    module = ok(cu.cuModuleLoadData(ptx + b"\0"))
+    function = ok(cu.cuModuleGetFunction(module, b"add"))
+    non_blocking = cu.CUstream_flags.CU_STREAM_NON_BLOCKING
+    transfer, compute = (ok(cu.cuStreamCreate(non_blocking)) for _ in range(2))
+    uploaded = ok(cu.cuEventCreate(0))
+    pinned = ok(cu.cuMemHostAlloc(BYTES, 0))
+    address, size = map_new_memory(device)
+    ordinal = cu.CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL
+    assert ok(cu.cuPointerGetAttribute(ordinal, address)) == 0
+    addition = capture_addition(compute, function, address)
+
+    words = (ctypes.c_uint * WORDS).from_address(pinned)
+    words[:] = range(WORDS)
+    ok(cu.cuMemcpyHtoDAsync(address, pinned, BYTES, transfer))
+    ok(cu.cuEventRecord(uploaded, transfer))
+    ok(cu.cuStreamWaitEvent(compute, uploaded, 0))
+    for _ in range(2):
+        ok(cu.cuGraphLaunch(addition, compute))
+    ok(cu.cuMemcpyDtoHAsync(pinned, address, BYTES, compute))
+    ok(cu.cuCtxSynchronize())
+    assert list(words) == list(range(200, 200 + WORDS))
+
+    ok(cu.cuGraphExecDestroy(addition))
+    ok(cu.cuMemUnmap(address, size))
+    ok(cu.cuMemAddressFree(address, size))
+    ok(cu.cuMemFreeHost(pinned))
+    ok(cu.cuEventDestroy(uploaded))
+    ok(cu.cuStreamDestroy(transfer))
+    ok(cu.cuStreamDestroy(compute))
+    ok(cu.cuModuleUnload(module))
+    ok(cu.cuCtxDestroy(context))
+    print(ok(cu.cuDeviceGetName(64, device)).split(b"\0")[0].decode())
+
+
+main()
