@@ -64,6 +64,17 @@ with_driver!(
         }
     }
 
+    fn calling_what_an_older_driver_lacks_is_an_offence() {
+        let with_version = |version| {
+            offences(|stand_in| {
+                stand_in.set(Setting::Version(version));
+                status!(cuCtxGetId(null_mut(), &mut 0));
+            })
+        };
+        assert_eq!(with_version(12000), []);
+        assert_eq!(with_version(11080), [Offence::Misuse]);
+    }
+
     fn every_kind_of_device_memory_shares_the_limit_until_it_is_really_gone() {
         let stand_in = StandIn::exclusive();
         stand_in.set(Setting::Memory(6 << 20));

@@ -153,6 +153,42 @@ with_driver!(
         });
     }
 
+    fn only_a_peer_copy_reads_another_devices_mapping_without_access() {
+        only_carelessness_is(Offence::WrongContext, |careful| {
+            let (home, base) =
+                (get!(cuCtxGetCurrent()), get!(cuMemAddressReserve(2 * MIB, 0, 0, 0)));
+            map(base, 2 * MIB);
+            grant(base, 2 * MIB, 0);
+            let away = Primary::bind(1);
+            let target = Memory::new(1);
+            match careful {
+                true => ok!(cuMemcpyPeer(target.0, away.context, base, home, 4)),
+                false => _ = status!(cuMemcpyDtoD_v2(target.0, base, 4)),
+            }
+            finish();
+            ok!(cuMemUnmap(base, 2 * MIB));
+            ok!(cuMemAddressFree(base, 2 * MIB));
+        });
+    }
+
+    fn a_graph_does_not_keep_its_memory_alive() {
+        only_carelessness_is(Offence::BadAddress, |careful| {
+            let (memory, stream, mut graph) = (Memory::new(1), Stream::new(), null_mut());
+            ok!(cuStreamBeginCapture_v2(
+                stream.0,
+                CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL
+            ));
+            stream.fill(memory.0, 1, 1);
+            ok!(cuStreamEndCapture(stream.0, &mut graph));
+            let executable = get!(cuGraphInstantiateWithFlags(graph, 0));
+            let _kept = careful.then_some(memory);
+            status!(cuGraphLaunch(executable, stream.0));
+            finish();
+            ok!(cuGraphExecDestroy(executable));
+            ok!(cuGraphDestroy(graph));
+        });
+    }
+
     fn what_outlives_its_context_is_a_leak() {
         only_carelessness_is(Offence::Leak, |careful| {
             let stream = Stream::new();

@@ -76,6 +76,22 @@ with_driver!(
         });
     }
 
+    fn each_thread_has_its_own_per_thread_stream() {
+        only_carelessness_is(Offence::Race, |same_thread| {
+            let memory = Memory::new(1);
+            let fill = || {
+                let _primary = Primary::bind(0);
+                ok!(cuMemsetD8Async(memory.0, 1, 4, std::ptr::without_provenance_mut(2)));
+            };
+            fill();
+            match same_thread {
+                true => fill(),
+                false => std::thread::scope(|scope| _ = scope.spawn(fill)),
+            }
+            finish();
+        });
+    }
+
     fn two_addresses_of_one_handle_race() {
         only_carelessness_is(Offence::Race, |careful| {
             let handle = get!(cuMemCreate(2 * MIB, &properties(0), 0));
