@@ -26,7 +26,8 @@ pub(crate) fn check(source: &str) -> Result<(), Error> {
     while let (Some(_), Some(name)) = (rest.find(|token| token.text == "const"), rest.next()) {
         let value = rest.by_ref().map(|token| token.text).take_while(|&text| text != ";");
         let value: Vec<&str> = value.skip_while(|&text| text != "=").skip(1).collect();
-        let words: Vec<&str> = value.iter().copied().filter(|it| !matches!(*it, "(" | ")")).collect();
+        let words: Vec<&str> =
+            value.iter().copied().filter(|it| !matches!(*it, "(" | ")")).collect();
         // Arithmetic gives a matrix at most, however it is written.
         if words.len() == 1 || words.first().is_some_and(|first| composites.contains(first)) {
             constants.values.entry(name.text).or_default().extend(value);
@@ -34,7 +35,9 @@ pub(crate) fn check(source: &str) -> Result<(), Error> {
         }
     }
     match names.into_iter().find(|name| constants.size(name.text, 0) > LARGEST) {
-        Some(name) => Err(Error::at(source, name.span(), "this constant is too large: use a buffer")),
+        Some(name) => {
+            Err(Error::at(source, name.span(), "this constant is too large: use a buffer"))
+        }
         None => Ok(()),
     }
 }

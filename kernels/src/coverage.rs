@@ -91,13 +91,21 @@ pub(crate) fn no_bitcast_to_f16(source: &str) -> Result<(), Error> {
 }
 
 /// For the same reason, a `bitcast` of f16 would quietly stay f16.
-pub(crate) fn no_bitcast_from_f16(source: &str, ir: &naga::Module, info: &ModuleInfo) -> Result<(), Error> {
+pub(crate) fn no_bitcast_from_f16(
+    source: &str,
+    ir: &naga::Module,
+    info: &ModuleInfo,
+) -> Result<(), Error> {
     for (function, types) in crate::walk::functions(ir, info) {
         for (handle, expression) in function.expressions.iter() {
             if let Expression::As { expr, convert: None, .. } = *expression
                 && types[expr].ty.inner_with(&ir.types).scalar() == Some(naga::Scalar::F16)
             {
-                return Err(Error::at(source, function.expressions.get_span(handle), NO_F16_BITCAST));
+                return Err(Error::at(
+                    source,
+                    function.expressions.get_span(handle),
+                    NO_F16_BITCAST,
+                ));
             }
         }
     }

@@ -89,7 +89,9 @@ impl Error {
 
     pub(crate) fn from_validator(source: &str, error: &WithSpan<ValidationError>) -> Self {
         let span = match (innermost(error), error.as_inner()) {
-            (Span::UNDEFINED, ValidationError::EntryPoint { name, .. }) => function_span(source, name),
+            (Span::UNDEFINED, ValidationError::EntryPoint { name, .. }) => {
+                function_span(source, name)
+            }
             (span, _) => span,
         };
         Self::at(source, span, causes(error.as_inner()))

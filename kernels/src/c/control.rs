@@ -5,6 +5,7 @@ use naga::{Block, Expression, Handle, Literal, Statement, SwitchCase, SwitchValu
 use super::function::Writer;
 use super::loops::surely_ends;
 use super::text::{bare, block};
+use crate::walk;
 
 #[derive(Default)]
 pub(super) struct Loop {
@@ -97,6 +98,17 @@ impl Writer<'_, '_> {
     pub fn keep_loop(&mut self, body: &Block, continuing: &Block) {
         if !surely_ends(self.unit.ir, self.function, body, continuing) {
             self.line(self.unit.spelling.side_effect);
+        }
+    }
+
+    /// naga ends every path with a `return`, even where the function would end anyway.
+    pub fn find_idle_returns(&mut self, block: &Block) {
+        match block.last() {
+            Some(Statement::Loop { .. }) | None => {}
+            Some(last @ Statement::Return { .. }) if self.function.result.is_none() => {
+                self.idle_returns.insert(last);
+            }
+            Some(last) => walk::blocks(last).for_each(|inner| self.find_idle_returns(inner)),
         }
     }
 

@@ -4,10 +4,10 @@
 //! expression that is used once may wait, and be written inside its user, until the next statement.
 //! Whatever is still waiting then is put in a variable first.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use naga::valid::FunctionInfo;
-use naga::{Expression, Function, Handle, TypeInner};
+use naga::{Expression, Function, Handle, Statement, TypeInner};
 
 use super::control::Loop;
 use super::lanes::Lanes;
@@ -35,6 +35,7 @@ pub(super) struct Writer<'a, 'u> {
     counter: u32,
     /// The block that is being written.
     pub out: String,
+    pub idle_returns: HashSet<*const Statement>,
     pub innermost_loop: Loop,
     /// Present while the active invocations of a subgroup must be known.
     pub lanes: Option<Lanes>,
@@ -59,6 +60,7 @@ impl<'a> Unit<'a> {
             names: Names::default(),
             counter: 0,
             out: String::new(),
+            idle_returns: HashSet::new(),
             innermost_loop: Loop::default(),
             lanes: None,
             is_jumped_over: false,
@@ -69,15 +71,10 @@ impl<'a> Unit<'a> {
             declared.push("u32 lanes".to_owned());
             writer.body_with_lanes();
         } else {
+            writer.find_idle_returns(&function.body);
             writer.statements(&function.body);
         }
-        let body = block(
-            writer
-                .out
-                .strip_suffix("return;\n")
-                .filter(|rest| ends_line(rest))
-                .unwrap_or(&writer.out),
-        );
+        let body = block(&writer.out);
 
         for &global in &summary.globals {
             declared.extend(self.global_parameters(global));
@@ -89,10 +86,6 @@ impl<'a> Unit<'a> {
         self.code += &format!("{storage} {result} {name}{} {body}\n\n", parameters(&declared));
         self.functions.push((name, summary));
     }
-}
-
-fn ends_line(text: &str) -> bool {
-    text.is_empty() || text.ends_with('\n')
 }
 
 impl Writer<'_, '_> {

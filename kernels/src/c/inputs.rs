@@ -11,10 +11,13 @@ impl Unit<'_> {
         self.module.workgroup_size().into_iter().fold(1, u32::saturating_mul)
     }
 
-    fn local_id(&self, axis: usize) -> String {
+    /// The `min` tells the compiler the range, so that it drops most clamps on workgroup arrays.
+    fn local_id(&mut self, axis: usize) -> String {
         match self.module.workgroup_size()[axis] {
             1 => "0u".to_owned(),
-            _ => (self.spelling.local_id)(axis),
+            size => {
+                self.expand(&format!("@min({}, {}u)", (self.spelling.local_id)(axis), size - 1))
+            }
         }
     }
 

@@ -75,7 +75,10 @@ impl Unit<'_> {
             return format!("{} = {};", bare(place), bare(value));
         }
         let type_name = self.type_name(ty);
-        let name = format!("store_{}_fields", type_name.trim_end_matches('_'));
+        let name = match self.layout(ty) {
+            Layout::Struct(_) => format!("store_{type_name}fields"),
+            _ => format!("store_{type_name}"),
+        };
         if self.is_new(&name) {
             let body = match self.layout(ty) {
                 Layout::Sequence { element, length: Some(length) } => {

@@ -3,8 +3,8 @@
 use naga::{BinaryOperator, MathFunction};
 
 use super::scalar::{self, Form, Rule};
-use super::shape::{Kind, Operand, Shape};
-use super::text::{bare, list};
+use super::shape::{COMPONENTS, Kind, Operand, Shape};
+use super::text::list;
 use super::types::Ty;
 use super::unit::Unit;
 
@@ -122,15 +122,17 @@ impl Unit<'_> {
         found.unwrap_or_else(|| result.named(self.refuse(function)))
     }
 
-    /// A component at a run-time index. Comparing keeps the vector in registers.
+    /// A component at a run-time index. Choosing among copies needs no branch and no memory.
     pub fn component_at(&mut self, vector: Operand, index: String) -> Operand {
         let result = vector.shape.part();
         self.call("component", result, &[vector, Kind::U32.scalar().named(index)], |_, it| {
-            let mut parts: Vec<_> = it[0].parts().map(|part| part.text).collect();
-            let last = parts.pop().unwrap_or_default();
-            let tests =
-                parts.iter().enumerate().map(|(at, part)| format!("b == {at}u ? {part} : "));
-            format!("return {}{};", tests.collect::<String>(), bare(&last))
+            let names = &COMPONENTS[..it[0].shape.rows as usize];
+            let copies = list(names.iter().map(|name| format!("{name} = a.{name}")));
+            let steps = names[1..]
+                .iter()
+                .zip(0..)
+                .map(|(name, at)| format!("x = b > {at}u ? {name} : x;\n"));
+            format!("{result} {copies};\n{}return x;", steps.collect::<String>())
         })
     }
 }

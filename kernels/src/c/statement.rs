@@ -3,7 +3,7 @@
 use naga::{Block, Expression, Function, Handle, Statement};
 
 use super::function::Writer;
-use super::text::{address, bare, block, list};
+use super::text::{address, bare, list};
 
 impl Writer<'_, '_> {
     pub fn statements(&mut self, statements: &Block) {
@@ -22,10 +22,8 @@ impl Writer<'_, '_> {
             Statement::Emit(ref range) => {
                 range.clone().for_each(|expression| self.emit(expression))
             }
-            Statement::Block(ref inner) => {
-                let lines = self.nested(|writer| writer.statements(inner));
-                self.line(block(&lines));
-            }
+            // Every name is unique, so a block needs no scope of its own.
+            Statement::Block(ref inner) => self.statements(inner),
             Statement::If { condition, ref accept, ref reject } => {
                 self.branch(condition, accept, reject)
             }
@@ -40,6 +38,8 @@ impl Writer<'_, '_> {
             }
             Statement::Break => self.statement_line("break;"),
             Statement::Continue => self.next_iteration(),
+            Statement::Return { .. }
+                if self.idle_returns.contains(&std::ptr::from_ref(statement)) => {}
             Statement::Return { value } => {
                 let line = self.returned(value).map(|value| format!("return {};", bare(&value)));
                 self.statement_line(line.as_deref().unwrap_or("return;"));

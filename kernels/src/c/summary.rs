@@ -22,7 +22,7 @@ pub(super) struct Summary {
 impl Summary {
     /// Inlining everything, as graphics drivers do, can grow a program exponentially.
     pub fn is_inlined(&self) -> bool {
-        self.size <= 20_000
+        self.size <= 4000
     }
 }
 

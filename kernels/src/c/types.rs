@@ -134,10 +134,10 @@ impl Unit<'_> {
         match (ty, self.layout(ty)) {
             (Ty::Numeric(shape), _) => shape.to_string(),
             (_, Layout::Sequence { element, length }) => {
-                format!("array{}_{}", length.unwrap_or(0), self.undefined_name(element))
-                    .trim_end_matches('_')
-                    .to_owned()
-                    + "_t"
+                // Only the source's names end in an underscore.
+                let is_struct = matches!(self.layout(element), Layout::Struct(_));
+                let suffix = if is_struct { "t" } else { "" };
+                format!("array{}_{}{suffix}", length.unwrap_or(0), self.undefined_name(element))
             }
             (Ty::Composite(handle), _) => self.type_names.get(&handle).cloned().unwrap_or_default(),
         }

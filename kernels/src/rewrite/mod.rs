@@ -38,7 +38,8 @@ impl Rewritten {
 /// None if there is nothing to rewrite, or a pointer cannot be traced to its variable.
 pub(crate) fn rewrite(source: &str) -> Option<Rewritten> {
     let syntax = Syntax::new(source)?;
-    let mut rewriter = Rewriter { syntax: &syntax, out: Rewritten::default(), instances: Vec::new() };
+    let mut rewriter =
+        Rewriter { syntax: &syntax, out: Rewritten::default(), instances: Vec::new() };
     let mut copied = 0;
     for function in &syntax.functions {
         rewriter.tokens(copied..function.start);
@@ -59,7 +60,9 @@ pub(crate) fn rewrite(source: &str) -> Option<Rewritten> {
         }
     }
     let is_elect = |at: usize| syntax.text(at) == "subgroupElect";
-    if (0..syntax.tokens.len()).any(is_elect) && !syntax.functions.iter().any(|it| is_elect(it.name)) {
+    if (0..syntax.tokens.len()).any(is_elect)
+        && !syntax.functions.iter().any(|it| is_elect(it.name))
+    {
         rewriter.out.text += ELECT;
     }
     (!source.starts_with(&rewriter.out.text)).then_some(rewriter.out)
@@ -81,7 +84,9 @@ impl<'a> Rewriter<'a> {
         let Syntax { source, tokens, .. } = self.syntax;
         for at in range {
             let token = tokens[at];
-            self.write(&source[at.checked_sub(1).map_or(0, |last| tokens[last].end())..token.start]);
+            self.write(
+                &source[at.checked_sub(1).map_or(0, |last| tokens[last].end())..token.start],
+            );
             self.out.origins.push((self.out.text.len(), token.start));
             self.write(token.text);
         }
@@ -100,7 +105,12 @@ impl<'a> Rewriter<'a> {
     }
 
     /// Copies part of a function, with the calls in it rewritten.
-    fn code(&mut self, range: Range<usize>, within: &'a Function, instance: Option<&Instance<'a>>) -> Option<()> {
+    fn code(
+        &mut self,
+        range: Range<usize>,
+        within: &'a Function,
+        instance: Option<&Instance<'a>>,
+    ) -> Option<()> {
         let syntax = self.syntax;
         let mut at = range.start;
         while at < range.end {

@@ -48,10 +48,11 @@ impl<'a> Rewriter<'a> {
         }
         let paths = traced.iter().map(|(path, _)| path.clone()).collect();
         let wanted = Instance { function: callee, paths };
-        let number = self.instances.iter().position(|known| *known == wanted).unwrap_or_else(|| {
-            self.instances.push(wanted);
-            self.instances.len() - 1
-        });
+        let number =
+            self.instances.iter().position(|known| *known == wanted).unwrap_or_else(|| {
+                self.instances.push(wanted);
+                self.instances.len() - 1
+            });
         if arguments.len() != callee.parameters.len() || number > super::MOST_INSTANCES {
             return None;
         }
@@ -95,7 +96,9 @@ impl<'a> Rewriter<'a> {
                 let (path, indices) = self.trace(value, within, instance, aliases + 1)?;
                 // The indices were evaluated at the `let`, and may have changed since.
                 let is_fixed = |index: &Index| match index {
-                    Index::Expression(it) => it.len() == 1 && self.means_the_same(it.start, within, root),
+                    Index::Expression(it) => {
+                        it.len() == 1 && self.means_the_same(it.start, within, root)
+                    }
                     Index::Parameter(_) => true,
                 };
                 indices.iter().all(is_fixed).then_some((path, indices))?
@@ -135,8 +138,10 @@ impl<'a> Rewriter<'a> {
             Some(keyword) => syntax.text(keyword) != "var",
             None => within.parameters.iter().any(|it| syntax.text(it.tokens.start) == name),
         };
-        let declares = |at| matches!(syntax.text(at), "let" | "var" | "const") && syntax.text(at + 1) == name;
-        name.starts_with(|first: char| first.is_ascii_digit()) || is_immutable && !(at..later).any(declares)
+        let declares =
+            |at| matches!(syntax.text(at), "let" | "var" | "const") && syntax.text(at + 1) == name;
+        name.starts_with(|first: char| first.is_ascii_digit())
+            || is_immutable && !(at..later).any(declares)
     }
 
     /// Writes a copy of a function, which makes its pointers anew from the indices.
@@ -162,7 +167,8 @@ impl<'a> Rewriter<'a> {
         // In two steps, since one parameter may have the name of another's variable.
         let pointers = || parameters().filter(|(_, (_, path))| !path.is_empty());
         for (position, (_, path)) in pointers() {
-            let place = index_names(position, path).fold(path.clone(), |it, name| it.replacen('#', &name, 1));
+            let place = index_names(position, path)
+                .fold(path.clone(), |it, name| it.replacen('#', &name, 1));
             self.write(&format!(" let tenure_pointer_{position} = &{place};"));
         }
         for (position, (parameter, _)) in pointers() {

@@ -50,7 +50,8 @@ impl<'a> Syntax<'a> {
                 _ => {}
             }
         }
-        let mut syntax = Self { source, tokens, partner, functions: Vec::new(), generics: HashMap::new() };
+        let mut syntax =
+            Self { source, tokens, partner, functions: Vec::new(), generics: HashMap::new() };
         let (mut start, mut at) = (0, 0);
         while at < syntax.tokens.len() {
             if syntax.text(at) == "fn" && syntax.text(at + 2) == "(" {
@@ -73,7 +74,8 @@ impl<'a> Syntax<'a> {
         let brace = self.find(name..self.tokens.len(), "{").filter(|&at| self.partner[at] > at)?;
         let parameters = self.items(name + 1).into_iter().map(|tokens| {
             let words = [1, 2, 3, 4].map(|offset| self.text(tokens.start + offset));
-            let is_shared_pointer = matches!(words, [":", "ptr", "<", "storage" | "uniform" | "workgroup"]);
+            let is_shared_pointer =
+                matches!(words, [":", "ptr", "<", "storage" | "uniform" | "workgroup"]);
             Parameter { tokens, is_shared_pointer }
         });
         let body = brace + 1..self.partner[brace];
@@ -105,7 +107,9 @@ impl<'a> Syntax<'a> {
         for at in self.outermost(open + 1..self.partner[open]) {
             match self.text(at) {
                 // Only these two have commas in their template lists.
-                "<" if templates > 0 || matches!(self.text(at - 1), "array" | "ptr") => templates += 1,
+                "<" if templates > 0 || matches!(self.text(at - 1), "array" | "ptr") => {
+                    templates += 1
+                }
                 ">" if templates > 0 => templates -= 1,
                 "," if templates == 0 => items.push(std::mem::replace(&mut start, at + 1)..at),
                 _ => {}
@@ -143,7 +147,9 @@ impl<'a> Syntax<'a> {
         while at < close {
             match self.text(at) {
                 "break" => return None,
-                "loop" | "for" | "while" | "switch" => at = self.partner[self.find(at..close, "{")?],
+                "loop" | "for" | "while" | "switch" => {
+                    at = self.partner[self.find(at..close, "{")?]
+                }
                 _ => {}
             }
             at += 1;

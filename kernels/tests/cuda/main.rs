@@ -1,0 +1,210 @@
+//! The translation to CUDA C: real NVRTC compiles it, and its PTX, interpreted, does what the host does.
+
+#[path = "../corpus/case.rs"]
+#[allow(dead_code)]
+mod case;
+mod divergence;
+mod launch;
+mod nvrtc;
+#[path = "../corpus/random.rs"]
+#[allow(dead_code)]
+mod random;
+
+use case::Case;
+use launch::{Kernel, Passing, SPACING, on_host, parse};
+use tenure_kernels::c::{Dialect, Parameter, Translation, translate};
+use tenure_kernels::{Module, Options};
+
+const MAIN: &str = "@compute @workgroup_size(64) fn main(@builtin(global_invocation_id) id: vec3u)";
+const DATA: &str = "@group(0) @binding(0) var<storage, read_write> data";
+const SEEDS: u64 = 6;
+
+fn corpus() -> Vec<Case> {
+    let cases = Case::all(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/corpus"));
+    assert!(cases.len() >= 40);
+    cases
+}
+
+fn module(source: &str) -> Module {
+    Module::parse(source, &Options::default()).unwrap()
+}
+
+fn cuda(source: &str) -> Translation {
+    translate(&module(source), Dialect::Cuda).unwrap()
+}
+
+fn ptx(source: &str) -> String {
+    nvrtc::compile(&cuda(source).source, "compute_75").ptx
+}
+
+fn assert_agrees_with_the_host(cases: impl IntoIterator<Item = Case>) {
+    let mut faults = Vec::new();
+    for case in cases {
+        let module = parse(&case);
+        let (expected, kernel) = (on_host(&module, &case), Kernel::new(&module));
+        for passing in [Passing::AlignedWithInlineUniforms, Passing::UnalignedByAddress] {
+            faults.extend(case.compare(&expected, &kernel.run(&case, passing)).err());
+        }
+    }
+    assert!(faults.is_empty(), "{faults:#?}");
+}
+
+fn assert_corpus_compiles(architecture: i32) {
+    for case in corpus() {
+        let translation = translate(&parse(&case), Dialect::Cuda).unwrap();
+        assert!(translation.source.is_ascii());
+        let compiled = nvrtc::compile(&translation.source, &format!("sm_{architecture}"));
+        assert!(compiled.ptx.contains(&format!(".entry {}(", translation.entry)), "{}", case.name);
+        assert!(compiled.cubin.starts_with(b"\x7fELF"), "{}", case.name);
+    }
+}
+
+#[test]
+#[ignore = "run under tests/with-cuda"]
+fn the_corpus_compiles_for_the_oldest_architecture() {
+    assert_corpus_compiles(nvrtc::architectures()[0]);
+}
+
+#[test]
+#[ignore = "run under tests/with-cuda"]
+fn the_corpus_compiles_for_the_newest_architecture() {
+    assert_corpus_compiles(*nvrtc::architectures().last().unwrap());
+}
+
+#[test]
+#[ignore = "run under tests/with-cuda"]
+fn the_corpus_gives_the_results_of_the_host() {
+    assert_agrees_with_the_host(corpus());
+}
+
+#[test]
+#[ignore = "run under tests/with-cuda"]
+fn random_expressions_give_the_results_of_the_host() {
+    let sources = (0..SEEDS)
+        .flat_map(|seed| [random::integer_kernel(seed, 48), random::float_kernel(seed, 48)]);
+    assert_agrees_with_the_host(
+        sources.zip(0..).map(|(it, n)| Case::parse(&format!("random {n}"), &it)),
+    );
+}
+
+#[test]
+#[ignore = "run under tests/with-cuda"]
+fn subgroup_operations_see_exactly_the_active_invocations() {
+    let case = |seed| Case::parse(&format!("divergence {seed}"), &divergence::kernel(seed));
+    assert_agrees_with_the_host((0..SEEDS).map(case));
+}
+
+#[test]
+#[ignore = "run under tests/with-cuda"]
+fn a_rewritten_source_keeps_its_meaning() {
+    let case = Case::parse("rewritten", include_str!("rewritten.wgsl"));
+    let module = parse(&case);
+    let on_cuda = Kernel::new(&module).run(&case, Passing::UnalignedByAddress);
+    for buffers in [on_host(&module, &case), on_cuda] {
+        assert_eq!(buffers[1][..8], [5, 30, 107, 11, 10, 42, 35, 1]);
+    }
+}
+
+#[test]
+#[ignore = "run under tests/with-cuda"]
+fn a_binding_may_be_larger_than_4_gib() {
+    struct Stores(Vec<(u64, Vec<u8>)>);
+    impl tenure_ptx::GlobalMemory for Stores {
+        fn load(&mut self, _: u64, _: &mut [u8]) -> bool {
+            false
+        }
+        fn store(&mut self, address: u64, from: &[u8]) -> bool {
+            self.0.push((address - SPACING, from.to_vec()));
+            true
+        }
+    }
+    let kernel = Kernel::new(&module(&format!(
+        "{DATA}: array<u32>; {MAIN} {{ let n = arrayLength(&data); if id.x < 2 {{ data[n - id.x] = n; }} }}"
+    )));
+    for (bytes, length) in [(12u64 << 30, 3u32 << 30), (64 << 30, u32::MAX)] {
+        let mut stores = Stores(Vec::new());
+        let values = [SPACING, bytes].map(|value| value.to_le_bytes().to_vec());
+        kernel.launch([1; 3], &values, &mut stores).unwrap();
+        assert_eq!(stores.0, [(u64::from(length - 1) * 4, length.to_le_bytes().to_vec())]);
+    }
+}
+
+#[test]
+#[ignore = "run under tests/with-cuda"]
+fn a_loop_that_may_never_end_is_kept() {
+    for header in [
+        "var i = id.x; i != 1; i += 2",
+        "var i = 0u; i <= id.x; i++",
+        "var i = 0u; i < id.x; i += 2",
+    ] {
+        let source = format!("{DATA}: u32; {MAIN} {{ for ({header}) {{}} data = 1; }}");
+        assert!(ptx(&source).contains("bra"), "{header}");
+    }
+    let counted =
+        format!("{DATA}: u32; {MAIN} {{ for (var i = 0u; i < id.x; i++) {{}} data = 1; }}");
+    assert!(!ptx(&counted).contains("bra"));
+}
+
+#[test]
+#[ignore = "run under tests/with-cuda"]
+fn vectors_move_whole_and_stay_in_registers() {
+    let ptx = ptx(&format!(
+        "{DATA}: array<vec4f>; @group(0) @binding(1) var<storage> x: array<vec4f>;
+        {MAIN} {{ let v = x[id.x]; data[id.x] = v * v[id.y]; }}"
+    ));
+    assert!(ptx.contains("ld.global.v4") && ptx.contains("st.global.v4"), "{ptx}");
+    assert!(ptx.contains(".maxntid 64") && !ptx.contains(".local"), "{ptx}");
+}
+
+#[test]
+#[ignore = "run under tests/with-cuda"]
+fn an_index_that_is_surely_in_range_is_not_clamped() {
+    let ptx = ptx(&format!(
+        "{DATA}: f32; var<workgroup> tile: array<f32, 256>;
+        @compute @workgroup_size(12) fn main(@builtin(local_invocation_index) row: u32) {{
+            for (var k = 0u; k < 16; k++) {{ data += tile[row * 16 + k]; }}
+        }}"
+    ));
+    assert!(ptx.matches("min.u32").count() <= 1 && ptx.contains("ld.shared.v4"), "{ptx}");
+}
+
+#[test]
+#[ignore = "run under tests/with-cuda"]
+fn uniforms_are_passed_by_value_while_the_parameters_have_room() {
+    let vectors = |index| if index == 0 { 17 } else { 16 };
+    let declare = |index| {
+        format!(
+            "@group(1) @binding({index}) var<uniform> u{index}: array<vec4f, {}>;",
+            vectors(index)
+        )
+    };
+    let declared: String = (0..20).map(declare).collect();
+    let sum: String = (0..20).map(|index| format!("data += u{index}[1].x;")).collect();
+    let translation = cuda(&format!("{DATA}: f32; {declared} {MAIN} {{ {sum} }}"));
+
+    let by_value = translation.parameters.iter().filter_map(|parameter| match *parameter {
+        Parameter::Value { binding, bytes: 256 } => Some(binding),
+        _ => None,
+    });
+    assert!(by_value.eq(2..17));
+    let ptx = tenure_ptx::Module::parse(&nvrtc::compile(&translation.source, "compute_75").ptx);
+    let kernel = ptx.unwrap().kernel(&translation.entry).unwrap();
+    assert!(kernel.parameter_sizes().iter().sum::<usize>() <= 4096);
+}
+
+#[test]
+fn more_bindings_than_a_launch_can_pass_are_refused() {
+    let declared: String =
+        (0..300).map(|n| format!("@group(0) @binding({n}) var<storage> b{n}: u32;")).collect();
+    let reads: String = (0..300).map(|n| format!("_ = b{n};")).collect();
+    let error =
+        translate(&module(&format!("{declared} {MAIN} {{ {reads} }}")), Dialect::Cuda).unwrap_err();
+    assert!(error.message.contains("300 bindings"), "{error}");
+}
+
+#[test]
+fn only_the_helpers_that_are_used_are_written() {
+    let source =
+        |operator| cuda(&format!("{DATA}: i32; {MAIN} {{ data {operator}= i32(id.x); }}")).source;
+    assert!(source("/").contains("div_i32") && !source("+").contains("div_i32"));
+}
