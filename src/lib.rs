@@ -26,8 +26,9 @@ mod select;
 pub use select::Device;
 pub use tenure_core::{
     Access, BackendKind, Buffer, ByteSize, Capabilities, DeviceInfo, DeviceOptions, Ending, Error,
-    Fence, Holder, Kernel, KernelSource, Launch, Limits, MemoryKind, OutOfMemory, Pending, Pooling,
-    Pressure, PressureHook, Queue, Rectangle, Result, Site, SlowPath, Stats, trace,
+    Fence, HoldKind, Holder, Kernel, KernelSource, Launch, Lease, Limits, MemoryKind, OutOfMemory,
+    Pending, Pooling, Pressure, PressureHook, Queue, Rectangle, Result, Site, SlowPath, Stats,
+    trace,
 };
 
 /// What only the host backend has: kernels in Rust, and controls for tests.

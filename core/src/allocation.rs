@@ -4,17 +4,20 @@ use std::{
     ops::Range,
     sync::{
         Arc, Weak,
-        atomic::{AtomicBool, Ordering},
+        atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering},
     },
 };
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::{
-    Access, Ending, Error, MemoryKind, Result,
-    allocator::{Order, Place},
+    Access, Ending, Error, HoldKind, MemoryKind, Result,
+    allocator::{Grant, Order, Place, Tenant},
+    buffer::Span,
     device::DeviceCore,
-    point::Frontier,
+    hold::Hold,
+    point::{Frontier, Point},
+    pool::BlockId,
     queue::ReadBack,
     site::Caller,
     tracker::Tracker,
@@ -23,23 +26,24 @@ use crate::{
 pub(crate) struct Allocation {
     pub device: Arc<DeviceCore>,
     pub generation: u64,
-    pub bytes: u64,
+    /// Changes only by growth, under the lock.
+    bytes: AtomicU64,
     pub kind: MemoryKind,
     made_at: Caller,
     has_readers: AtomicBool,
+    /// The handles that are views of a part of it.
+    pub views: AtomicU32,
     pub state: Mutex<State>,
 }
 
 pub(crate) struct State {
-    label: Option<Arc<str>>,
-    life: Life,
+    /// Gone once the generation has ended and nothing holds the memory.
+    live: Option<Live>,
+    ending: Option<(Ending, Caller)>,
     /// Read-backs that have not staged all their bytes yet, and must before those change.
     readers: Vec<Weak<ReadBack>>,
-}
-
-enum Life {
-    Live(Live),
-    Ended(Ending, Caller),
+    /// Where a dead buffer's label is kept.
+    last_label: Option<Arc<str>>,
 }
 
 pub(crate) struct Live {
@@ -48,6 +52,8 @@ pub(crate) struct Live {
     /// The bytes from here on are to read as zeros, but have not been cleared. Clearing waits for
     /// the first access, because that often overwrites them.
     pub uncleared_from: u64,
+    pub holds: Vec<Hold>,
+    label: Option<Arc<str>>,
 }
 
 /// What a new buffer holds.
@@ -59,7 +65,15 @@ pub(crate) enum Contents {
 
 impl Allocation {
     pub fn new(device: &Arc<DeviceCore>, order: &Order, contents: Contents) -> Result<Arc<Self>> {
-        let grant = device.allocate(order)?;
+        Ok(Self::from_grant(device, order, device.allocate(order)?, contents))
+    }
+
+    pub fn from_grant(
+        device: &Arc<DeviceCore>,
+        order: &Order,
+        grant: Grant,
+        contents: Contents,
+    ) -> Arc<Self> {
         let mut tracker = Tracker::default();
         if let Some(point) = grant.awaits {
             tracker.record(0..order.bytes, Access::Write, point, |_| false);
@@ -67,29 +81,38 @@ impl Allocation {
         let known_zero = grant.fresh && device.rules.fresh_memory_is_zero;
         let owes_zeros = contents == Contents::Zeros && !known_zero;
         let uncleared_from = if owes_zeros { 0 } else { order.bytes };
-        let life = Life::Live(Live { place: grant.place, tracker, uncleared_from });
-        Ok(Arc::new(Self {
+        let live =
+            Live { place: grant.place, tracker, uncleared_from, holds: Vec::new(), label: None };
+        Arc::new(Self {
             device: device.clone(),
             generation: grant.generation,
-            bytes: order.bytes,
+            bytes: AtomicU64::new(order.bytes),
             kind: order.kind,
             made_at: order.caller,
             has_readers: AtomicBool::new(false),
-            state: Mutex::new(State { label: None, life, readers: Vec::new() }),
-        }))
+            views: AtomicU32::new(0),
+            state: Mutex::new(State {
+                live: Some(live),
+                ending: None,
+                readers: Vec::new(),
+                last_label: None,
+            }),
+        })
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.bytes.load(Ordering::Relaxed)
     }
 
     /// The living part of `state`, which is this allocation's.
+    #[inline]
     pub fn live<'a>(&self, state: &'a mut State) -> Result<&'a mut Live> {
-        match &mut state.life {
-            Life::Live(live) => Ok(live),
-            Life::Ended(ending, ended_at) => Err(Error::Dead {
-                label: state.label.clone(),
-                ending: *ending,
-                ended_at: (*ended_at).into(),
-                made_at: self.made_at.into(),
-            }),
+        if let (Some(live), None) = (&mut state.live, state.ending) {
+            return Ok(live);
         }
+        let (ending, ended_at) = state.ending.unwrap_or((Ending::Freed, self.made_at));
+        let (ended_at, made_at) = (ended_at.into(), self.made_at.into());
+        Err(Error::Dead { label: state.last_label.clone(), ending, ended_at, made_at })
     }
 
     pub fn check(&self) -> Result<()> {
@@ -98,16 +121,15 @@ impl Allocation {
     }
 
     pub fn label(&self) -> Option<Arc<str>> {
-        self.state.lock().label.clone()
+        let state = self.state.lock();
+        state.live.as_ref().map_or(&state.last_label, |live| &live.label).clone()
     }
 
     pub fn set_label(&self, label: Arc<str>) {
-        let mut state = self.state.lock();
-        if let Life::Live(live) = &state.life {
-            let block = live.place.as_ref().map(|place| place.block);
-            self.device.label_block(self.generation, block, &label);
+        if let Ok(live) = self.live(&mut self.state.lock()) {
+            self.device.label_block(self.generation, live.block(), &label);
+            live.label = Some(label);
         }
-        state.label = Some(label);
     }
 
     /// The work that an access to `bytes` would have to follow.
@@ -118,26 +140,84 @@ impl Allocation {
 
     /// Ends the generation, unless it has ended already.
     pub fn end(&self, ending: Ending, caller: Caller) {
-        self.settle_readers(0..self.bytes, caller);
+        self.settle_readers(0..self.bytes(), caller);
         let mut state = self.state.lock();
-        if matches!(state.life, Life::Live(_)) {
-            let life = std::mem::replace(&mut state.life, Life::Ended(ending, caller));
+        state.ending.get_or_insert((ending, caller));
+        self.release_if_ended(state);
+    }
+
+    /// Ends a hold. The holder's work, if it had any on the device, ends at `work`.
+    pub fn end_hold(&self, hold: &Hold, work: Option<Point>) {
+        let mut state = self.state.lock();
+        if let Some(live) = &mut state.live {
+            if let Some(at) = live.holds.iter().position(|held| held == hold) {
+                live.holds.swap_remove(at);
+            }
+            if let Some(point) = work {
+                live.tracker.record(hold.bytes.clone(), hold.access, point, |at| {
+                    self.device.has_reached(at)
+                });
+            }
+        }
+        self.release_if_ended(state);
+    }
+
+    fn release_if_ended(&self, mut state: MutexGuard<'_, State>) {
+        let Some((_, ended_at)) = state.ending else { return };
+        if let Some(live) = &state.live {
+            state.last_label = live.label.clone();
+        }
+        if let Some(live) = state.live.take_if(|live| live.holds.is_empty()) {
             drop(state);
-            self.release(life, Some(caller));
+            self.release(live, Some(ended_at));
         }
     }
 
-    fn release(&self, life: Life, freed_at: Option<Caller>) {
-        if let Life::Live(Live { place, tracker, .. }) = life {
-            let awaits = tracker.hazards(0..self.bytes, Access::Write).collect();
-            self.device.deallocate(self.generation, self.bytes, place, awaits, freed_at);
-        }
+    fn release(&self, live: Live, freed_at: Option<Caller>) {
+        let awaits = live.tracker.hazards(0..u64::MAX, Access::Write).collect();
+        self.device.deallocate(self.generation, self.bytes(), live.place, awaits, freed_at);
     }
 
-    pub fn add_reader(&self, reader: &Arc<ReadBack>) {
+    /// Keeps the block from being freed, and from other growth, until the result is dropped.
+    pub fn begin_growth(&self, through: &Span, caller: Caller) -> Result<Growth<'_>> {
+        let mut state = self.state.lock();
+        let live = self.live(&mut state)?;
+        live.refuse_hold(|hold| hold.kind == HoldKind::Growth)?;
+        let refuse = |reason| Err(Error::CannotGrow { label: live.label.clone(), reason });
+        if through.bytes != self.bytes() {
+            return refuse("this handle is a view of a part of it; grow the whole buffer");
+        }
+        if live.place.is_some() && live.block().is_none() {
+            return refuse("its memory is adopted; copy it to a buffer of Tenure's own");
+        }
+        let hold = Hold {
+            kind: HoldKind::Growth,
+            bytes: 0..0,
+            access: Access::Read,
+            lane: None,
+            taken_at: caller,
+        };
+        live.holds.push(hold.clone());
+        Ok(Growth { allocation: self, hold, block: live.block() })
+    }
+
+    /// Sets the size, and makes the books agree with it and with the place.
+    pub fn resize(&self, live: &mut Live, bytes: u64) {
+        let tenant = Tenant {
+            generation: self.generation,
+            bytes,
+            made_at: self.made_at,
+            label: live.label.clone(),
+        };
+        self.device.rebook(live.block(), self.bytes.swap(bytes, Ordering::Relaxed), tenant);
+    }
+
+    /// Returns whether someone holds the buffer for writing.
+    pub fn add_reader(&self, reader: &Arc<ReadBack>) -> bool {
         let mut state = self.state.lock();
         state.readers.push(Arc::downgrade(reader));
         self.has_readers.store(true, Ordering::Release);
+        state.live.iter().flat_map(|live| &live.holds).any(|hold| hold.access == Access::Write)
     }
 
     pub fn remove_reader(&self, reader: &ReadBack) {
@@ -160,17 +240,45 @@ impl Allocation {
 
 impl State {
     pub fn place(&self) -> Option<&Place> {
-        match &self.life {
-            Life::Live(live) => live.place.as_ref(),
-            Life::Ended(..) => None,
-        }
+        self.live.as_ref()?.place.as_ref()
+    }
+}
+
+impl Live {
+    pub fn block(&self) -> Option<BlockId> {
+        self.place.as_ref()?.block
+    }
+
+    /// Fails if `matters` is true of any hold.
+    #[inline]
+    pub fn refuse_hold(&self, matters: impl Fn(&Hold) -> bool) -> Result<()> {
+        self.holds.iter().find(|hold| matters(hold)).map_or(Ok(()), |hold| {
+            Err(Error::Held {
+                label: self.label.clone(),
+                by: hold.kind,
+                taken_at: hold.taken_at.into(),
+            })
+        })
+    }
+}
+
+/// The hold that a buffer is under while it grows.
+pub(crate) struct Growth<'a> {
+    allocation: &'a Allocation,
+    hold: Hold,
+    pub block: Option<BlockId>,
+}
+
+impl Drop for Growth<'_> {
+    fn drop(&mut self) {
+        self.allocation.end_hold(&self.hold, None);
     }
 }
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        let ended = Life::Ended(Ending::Freed, self.made_at);
-        let life = std::mem::replace(&mut self.state.get_mut().life, ended);
-        self.release(life, None);
+        if let Some(live) = self.state.get_mut().live.take() {
+            self.release(live, None);
+        }
     }
 }

@@ -5,14 +5,14 @@ use std::{
     marker::PhantomData,
     ops::{Bound, Range, RangeBounds},
     panic::Location,
-    sync::Arc,
+    sync::{Arc, atomic::Ordering},
 };
 
 use bytemuck::Pod;
 
 use crate::{
     Access, Device, Ending, Error, MemoryKind, Pending, Result, allocation::Allocation,
-    pool::BLOCK_ALIGNMENT, tracker::overlap,
+    pool::BLOCK_ALIGNMENT, trace::Event, tracker::overlap,
 };
 
 /// Elements of type `T` on a device.
@@ -21,6 +21,8 @@ use crate::{
 /// last of them is dropped, or by [`free`](Self::free). Neither waits for work that uses it.
 pub struct Buffer<T> {
     pub(crate) span: Span,
+    /// It was a part of its allocation when it was made.
+    is_view: bool,
     element: PhantomData<fn() -> T>,
 }
 
@@ -35,7 +37,7 @@ pub(crate) struct Span {
 
 impl Span {
     pub fn whole(allocation: Arc<Allocation>) -> Self {
-        Self { offset: 0, bytes: allocation.bytes, writable: true, allocation }
+        Self { offset: 0, bytes: allocation.bytes(), writable: true, allocation }
     }
 
     pub fn range(&self) -> Range<u64> {
@@ -48,7 +50,7 @@ impl Span {
     }
 
     pub fn ends_allocation(&self) -> bool {
-        self.offset + self.bytes == self.allocation.bytes
+        self.offset + self.bytes == self.allocation.bytes()
     }
 
     pub fn shares_allocation(&self, other: &Self) -> bool {
@@ -66,10 +68,6 @@ impl<T: Pod> Buffer<T> {
         assert!(align_of::<T>() as u64 <= BLOCK_ALIGNMENT, "elements align to at most 256 bytes");
         size_of::<T>() as u64
     };
-
-    pub(crate) fn new(span: Span) -> Self {
-        Self { span, element: PhantomData }
-    }
 
     /// The number of elements.
     pub fn len(&self) -> u64 {
@@ -93,7 +91,7 @@ impl<T: Pod> Buffer<T> {
 
     /// Whether it covers all of its allocation.
     pub fn spans_allocation(&self) -> bool {
-        self.span.bytes == self.span.allocation.bytes
+        self.span.bytes == self.span.allocation.bytes()
     }
 
     /// The elements in `range`, sharing the memory. Any range works with every call.
@@ -101,6 +99,10 @@ impl<T: Pod> Buffer<T> {
     /// # Errors
     /// [`Error::OutOfRange`], [`Error::Dead`].
     pub fn view(&self, range: impl RangeBounds<u64>) -> Result<Self> {
+        self.part(range).map(Self::new)
+    }
+
+    pub(crate) fn part(&self, range: impl RangeBounds<u64>) -> Result<Span> {
         self.check()?;
         let len = self.len();
         let start = match range.start_bound() {
@@ -117,7 +119,7 @@ impl<T: Pod> Buffer<T> {
             return Err(Error::OutOfRange { label: self.label(), start, end, len });
         }
         let size = Self::ELEMENT_BYTES;
-        Ok(Self::new(self.span.part(start * size, (end - start) * size)))
+        Ok(self.span.part(start * size, (end - start) * size))
     }
 
     /// The same bytes as elements of another type.
@@ -210,9 +212,46 @@ impl<T: Pod> Buffer<T> {
     }
 }
 
+impl<T> Buffer<T> {
+    #[inline]
+    pub(crate) fn new(span: Span) -> Self {
+        let is_view = span.bytes != span.allocation.bytes();
+        if is_view {
+            span.allocation.views.fetch_add(1, Ordering::Relaxed);
+        }
+        let buffer = Self { span, is_view, element: PhantomData };
+        buffer.trace_handles(0);
+        buffer
+    }
+
+    /// Tells the trace what keeps the allocation alive, apart from `leaving` handles.
+    #[inline]
+    fn trace_handles(&self, leaving: usize) {
+        let allocation = &self.span.allocation;
+        let references = Arc::strong_count(allocation);
+        if references > 1 {
+            allocation.device.health.recorder.emit(|| {
+                let views = allocation.views.load(Ordering::Relaxed);
+                let handles = ((references - leaving) as u32).saturating_sub(views);
+                Event::Handles { buffer: allocation.generation, handles, views }
+            });
+        }
+    }
+}
+
+impl<T> Drop for Buffer<T> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.is_view {
+            self.span.allocation.views.fetch_sub(1, Ordering::Relaxed);
+        }
+        self.trace_handles(1);
+    }
+}
+
 impl<T> Clone for Buffer<T> {
     fn clone(&self) -> Self {
-        Self { span: self.span.clone(), element: PhantomData }
+        Self::new(self.span.clone())
     }
 }
 

@@ -15,12 +15,13 @@ use crate::{
     Pressure, PressureHook, Queue, Result, SlowPath, Stats,
     allocator::Allocator,
     backend::{Backend, Object, Rules},
+    error::within,
     health::Health,
-    lane::Lane,
+    lane::{Lane, MakeStream},
     point::Point,
     site::Caller,
     stats::Counters,
-    trace::{Event, Recording},
+    trace::{self, Event, Recording},
 };
 
 /// Queues beyond this many share timelines, which costs overlap and nothing else.
@@ -40,7 +41,7 @@ pub(crate) struct DeviceCore {
     lanes: [OnceLock<Arc<Lane>>; MAX_LANES],
     pub allocator: Allocator,
     pub backend: Box<dyn Backend>,
-    /// The number of queues made, under the lock that guards making lanes.
+    /// The number of queues made after the first, under the lock that guards making lanes.
     queues_made: Mutex<u32>,
     pub info: DeviceInfo,
     pub rules: Rules,
@@ -65,16 +66,16 @@ impl Device {
             lanes: std::array::from_fn(|_| OnceLock::new()),
             allocator: Allocator::new(options, &rules),
             backend,
-            queues_made: Mutex::new(1),
+            queues_made: Mutex::new(0),
             info,
             rules,
             health: Arc::new(Health::new(name.into())),
             counters: Arc::default(),
             no_memory: Arc::new(()),
         });
-        core.open_lane(0)?;
+        core.open_lane(0, None)?;
         let device = Self { core };
-        Recording::start_from_environment(&device)?;
+        trace::start_from_environment(&device)?;
         Ok(device)
     }
 
@@ -103,15 +104,27 @@ impl Device {
         core.health.check()?;
         let mut made = core.queues_made.lock();
         let open = core.lanes().count();
-        let least_used = core.lanes().min_by_key(|lane| (lane.queue_count(), !lane.is_idle()));
+        let own = core.lanes().filter(|lane| !lane.adopted);
+        let least_used = own.min_by_key(|lane| (lane.queue_count(), !lane.is_idle()));
         let lane = match least_used {
             Some(lane) if lane.queue_count() == 0 && lane.is_idle() => lane,
             Some(lane) if open == MAX_LANES || !core.info.capabilities.concurrent_queues => lane,
-            _ => core.open_lane(open)?,
+            _ => core.open_lane(open, None)?,
         };
-        let id = *made;
         *made = made.wrapping_add(1);
-        Ok(Queue::new(core.clone(), lane.clone(), id))
+        Ok(Queue::new(core.clone(), lane.clone(), *made))
+    }
+
+    pub(crate) fn adopt_stream(&self, make: MakeStream<'_>) -> Result<Queue> {
+        let core = &self.core;
+        core.health.check()?;
+        let mut made = core.queues_made.lock();
+        let open = core.lanes().count();
+        let remedy = "adopt each stream once, and clone its queue";
+        within("the number of streams", open as u64 + 1, MAX_LANES as u64, remedy)?;
+        let lane = core.open_lane(open, Some(make))?;
+        *made = made.wrapping_add(1);
+        Ok(Queue::new(core.clone(), lane.clone(), *made))
     }
 
     /// Compiles a kernel.
@@ -183,6 +196,16 @@ impl Device {
         Recording::start(self, Box::new(output))
     }
 
+    /// Lets `tenure attach` follow this device until it closes, as `TENURE_ATTACH=1` does. Only
+    /// this user can connect, and a slow or dead viewer never holds the program up.
+    ///
+    /// # Errors
+    /// [`Error::Recording`] if the socket cannot be made.
+    #[cfg(any(unix, windows))]
+    pub fn allow_attach(&self) -> Result<()> {
+        trace::attach::listen(self)
+    }
+
     /// Puts a named moment, such as the start of a frame or a step, in the trace.
     pub fn mark(&self, label: &str) {
         self.core.health.recorder.emit(|| Event::Mark { label: label.into() });
@@ -201,8 +224,12 @@ fn restrict(capabilities: &mut Capabilities, options: &DeviceOptions) {
 }
 
 impl DeviceCore {
-    fn open_lane(self: &Arc<Self>, number: usize) -> Result<&Arc<Lane>> {
-        let lane = Lane::open(self, number)?;
+    fn open_lane(
+        self: &Arc<Self>,
+        number: usize,
+        adopt: Option<MakeStream<'_>>,
+    ) -> Result<&Arc<Lane>> {
+        let lane = Lane::open(self, number, adopt)?;
         Ok(self.lanes[number].get_or_init(|| Arc::new(lane)))
     }
 

@@ -68,14 +68,13 @@ impl Fence {
         }
         let Some((device, number)) = self.timeline.owner() else { return self.sleep(deadline) };
         let wait = device.counters.host_waits.increment();
-        let recorder = &device.health.recorder;
-        let fence = Point::new(number, self.value);
-        recorder.emit(|| Event::HostWait { wait, fence, reason, site: caller.into() });
+        let (recorder, fence) = (&device.health.recorder, Point::new(number, self.value));
+        recorder.begin_wait(wait, Event::HostWait { wait, fence, reason, site: caller.into() });
         if deadline.is_none() {
             device.backend.before_blocking(self);
         }
         let outcome = self.sleep(deadline);
-        recorder.emit(|| Event::HostWake { wait });
+        recorder.end_wait(wait);
         outcome
     }
 

@@ -32,10 +32,13 @@ enum State<T> {
     After(Vec<Fence>, T),
     /// The function gives the bytes of `T` that the read fills.
     Reading(Arc<ReadBack>, T, fn(&mut T) -> &mut [u8]),
-    /// The lock is never taken; it makes `Pending` `Sync`.
+    // These locks are never taken; they make `Pending` `Sync`.
+    Steps(Mutex<Steps>, T),
     Future(Mutex<BoxedFuture<T>>),
 }
 
+/// Does what it can, and returns the fence that it needs next, if it is not done.
+type Steps = Box<dyn FnMut() -> Result<Option<Fence>> + Send>;
 type BoxedFuture<T> = Pin<Box<dyn Future<Output = Result<T>> + Send>>;
 
 enum Progress {
@@ -64,6 +67,10 @@ impl<T> Pending<T> {
 
     pub(crate) fn reading(read: Arc<ReadBack>, target: T, bytes: fn(&mut T) -> &mut [u8]) -> Self {
         Self::new(State::Reading(read, target, bytes))
+    }
+
+    pub(crate) fn steps(steps: Steps, value: T) -> Self {
+        Self::new(State::Steps(Mutex::new(steps), value))
     }
 
     pub(crate) fn future(future: impl Future<Output = Result<T>> + Send + 'static) -> Self {
@@ -114,6 +121,7 @@ impl<T> Pending<T> {
             State::Ready(_) | State::Taken => return Progress::Done,
             State::After(fences, _) => (first_unreached(fences), WaitReason::Fence),
             State::Reading(read, target, bytes) => (read.advance(bytes(target)), WaitReason::Read),
+            State::Steps(steps, _) => (steps.get_mut()(), WaitReason::Read),
             State::Future(future) => {
                 let polled = future.get_mut().as_mut().poll(&mut Context::from_waker(waker));
                 let Poll::Ready(result) = polled else { return Progress::Asleep };
@@ -132,7 +140,9 @@ impl<T> Pending<T> {
     fn take(&mut self) -> Result<T> {
         match std::mem::replace(&mut self.state, State::Taken) {
             State::Ready(result) => result,
-            State::After(_, value) | State::Reading(_, value, _) => Ok(value),
+            State::After(_, value) | State::Steps(_, value) | State::Reading(_, value, _) => {
+                Ok(value)
+            }
             State::Taken | State::Future(_) => Err(Error::Taken),
         }
     }

@@ -12,7 +12,9 @@ use std::sync::{
 use event_listener::EventListener;
 use parking_lot::Mutex;
 
-use crate::{Error, Result, device::DeviceCore, health::Health, point::Point, trace::Event};
+use crate::{
+    Error, Result, backend::Object, device::DeviceCore, health::Health, point::Point, trace::Event,
+};
 
 static SPARE: Mutex<Vec<&'static Timeline>> = Mutex::new(Vec::new());
 
@@ -27,6 +29,8 @@ pub(crate) struct Timeline {
     failure: OnceLock<Error>,
     changed: event_listener::Event,
     owner: Mutex<(Weak<DeviceCore>, usize)>,
+    /// Objects to keep until a value is reached.
+    kept: Mutex<Vec<(u64, Object)>>,
 }
 
 impl Timeline {
@@ -72,6 +76,19 @@ impl Timeline {
         self.changed.notify(usize::MAX);
     }
 
+    /// Keeps `object` until `value` is reached, or its device is lost.
+    pub fn keep_until(&self, value: u64, object: Object) {
+        self.kept.lock().push((value, object));
+        self.drop_kept();
+    }
+
+    pub fn drop_kept(&self) {
+        let passed =
+            |(value, _): &mut (u64, _)| self.has_reached(*value) || self.failure.get().is_some();
+        // Dropped after the lock, because their destructors are the application's.
+        let _passed: Vec<_> = self.kept.lock().extract_if(.., passed).collect();
+    }
+
     /// The device, while it is open, and this timeline's number there.
     pub fn owner(&self) -> Option<(Arc<DeviceCore>, usize)> {
         let owner = self.owner.lock();
@@ -111,7 +128,13 @@ impl Signal {
         self.0.timeline
     }
 
-    /// The stream's work up to `mark` is done, and the host can see its effects.
+    /// The stream's number within its device, from 0.
+    pub fn number(&self) -> usize {
+        self.0.number
+    }
+
+    /// The stream's work up to `mark` is done, and the host can see its effects. This runs the
+    /// application's wakers and destructors, so it must not be called from within a [`Stream`](crate::backend::Stream)'s methods.
     pub fn reach(&self, mark: Mark) {
         let Tenancy { timeline, number, health } = &*self.0;
         if health.is_lost() || timeline.has_reached(mark.value) {
@@ -121,6 +144,7 @@ impl Signal {
         timeline.launches_done.fetch_max(mark.launches, Ordering::Relaxed);
         timeline.reached.fetch_max(mark.value, Ordering::AcqRel);
         timeline.changed.notify(usize::MAX);
+        timeline.drop_kept();
     }
 
     /// The device is of no more use.
@@ -141,6 +165,7 @@ impl Drop for Tenancy {
             self.health.lose("it closed before its work was done");
         }
         self.health.forget(timeline);
+        timeline.drop_kept();
         *timeline.owner.lock() = Default::default();
         if timeline.failure.get().is_none() {
             SPARE.lock().push(timeline);

@@ -80,6 +80,11 @@ impl Shared {
         let mut batches = self.batches.lock();
         let place = (batch - batches.finished) as usize;
         batches.running[place].1 -= 1;
+    }
+
+    // Not done in the callbacks: wgpu runs those inside any submit, where core holds the stream.
+    fn signal_finished(&self) {
+        let mut batches = self.batches.lock();
         let mut done = None;
         while let Some((mark, _)) = batches.running.pop_front_if(|(_, awaited)| *awaited == 0) {
             batches.finished += 1;
@@ -114,6 +119,7 @@ impl Shared {
             if catch_unwind(AssertUnwindSafe(|| device.poll(wgpu::PollType::Poll))).is_err() {
                 self.signal.lose("its driver failed while running work");
             }
+            self.signal_finished();
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The pool joined to a driver, a budget and the books.
 
+mod growth;
 mod pressure;
 mod report;
 mod reserve;
@@ -38,11 +39,11 @@ struct Books {
 }
 
 /// The buffer that holds a block.
-struct Tenant {
-    generation: u64,
-    bytes: u64,
-    made_at: Caller,
-    label: Option<Arc<str>>,
+pub(crate) struct Tenant {
+    pub generation: u64,
+    pub bytes: u64,
+    pub made_at: Caller,
+    pub label: Option<Arc<str>>,
 }
 
 /// A buffer to be made.
@@ -51,14 +52,25 @@ pub(crate) struct Order {
     pub bytes: u64,
     pub kind: MemoryKind,
     pub timeline: usize,
+    pub purpose: Purpose,
     pub caller: Caller,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Purpose {
+    Buffer,
+    /// A new home for a buffer of `from` bytes, which is likely to grow again.
+    Growing {
+        from: u64,
+    },
 }
 
 /// Where a buffer's bytes are.
 pub(crate) struct Place {
     pub memory: Object,
     pub offset: u64,
-    pub block: BlockId,
+    /// `None` if the memory is the application's.
+    pub block: Option<BlockId>,
 }
 
 impl Place {
@@ -111,44 +123,59 @@ impl Allocator {
 
 impl DeviceCore {
     pub(crate) fn allocate(&self, order: &Order) -> Result<Grant> {
-        self.health.check()?;
-        let limit = self.info.capabilities.limits.buffer_bytes;
-        within("a buffer's size in bytes", order.bytes, limit, "split it into several")?;
+        self.check_order(order)?;
         if order.bytes == 0 {
             return Ok(self.admit(&mut self.allocator.books.lock(), order, None, false));
         }
-        let request = Request {
-            size: order.bytes.next_multiple_of(4),
-            kind: order.kind,
-            form: self.allocator.forms[order.kind as usize],
-            timeline: order.timeline,
+        let request = match order.purpose {
+            Purpose::Buffer => self.request(order.bytes, order),
+            Purpose::Growing { from } => self.request_for_growth(from, order),
         };
         let mut books = self.allocator.books.lock();
         match books.pool.take(&request) {
             Some(taken) => Ok(self.admit(&mut books, order, Some(taken), false)),
             None => {
                 drop(books);
-                self.allocate_after_miss(order, &request)
+                self.reserve(order, &request, None, |books, taken, fresh| {
+                    self.admit(books, order, Some(taken), fresh)
+                })
             }
         }
+    }
+
+    fn check_order(&self, order: &Order) -> Result<()> {
+        self.health.check()?;
+        let limit = self.info.capabilities.limits.buffer_bytes;
+        within("a buffer's size in bytes", order.bytes, limit, "split it into several")
+    }
+
+    fn request(&self, bytes: u64, &Order { kind, timeline, .. }: &Order) -> Request {
+        Request {
+            size: bytes.next_multiple_of(4),
+            kind,
+            form: self.allocator.forms[kind as usize],
+            timeline,
+        }
+    }
+
+    pub(crate) fn admit_foreign(&self, order: &Order, memory: Object) -> Result<Grant> {
+        self.health.check()?;
+        let grant = self.admit(&mut self.allocator.books.lock(), order, None, false);
+        Ok(Grant { place: Some(Place { memory, offset: 0, block: None }), ..grant })
     }
 
     /// Enters a new buffer in the books.
     fn admit(&self, books: &mut Books, order: &Order, taken: Option<Taken>, fresh: bool) -> Grant {
         books.generations += 1;
         let (generation, Order { bytes, kind, caller, .. }) = (books.generations, *order);
-        let stats = &mut books.stats;
-        stats.live_buffers += 1;
-        stats.live_bytes += bytes;
-        pressure::note_freed(-(bytes as i64));
-        stats.peak_live_bytes = stats.peak_live_bytes.max(stats.live_bytes);
-        books.working_set = books.working_set.max(stats.live_bytes);
+        books.stats.live_buffers += 1;
+        books.resize(0, bytes);
         let place = taken.map(|Taken { block, .. }| {
-            stats.allocations += 1;
-            stats.pool_hits += u64::from(!fresh);
+            books.stats.allocations += 1;
+            books.stats.pool_hits += u64::from(!fresh);
             books.pool.occupy(block, Tenant { generation, bytes, made_at: caller, label: None });
             let memory = books.pool.segment(block).memory.clone();
-            Place { memory, offset: books.pool.block(block).offset, block }
+            Place { memory, offset: books.pool.block(block).offset, block: Some(block) }
         });
         self.health.recorder.emit(|| Event::Allocate {
             buffer: generation,
@@ -169,12 +196,16 @@ impl DeviceCore {
         mut awaits: Frontier,
         freed_at: Option<Caller>,
     ) {
-        let block = place.map(|place| place.block);
         awaits.forget(|point| self.has_passed(point));
+        let block = place.and_then(|Place { memory, block, .. }| {
+            if block.is_none() {
+                self.keep_until(&awaits, &memory);
+            }
+            block
+        });
         let mut books = self.allocator.books.lock();
         books.stats.live_buffers -= 1;
-        books.stats.live_bytes -= bytes;
-        pressure::note_freed(bytes as i64);
+        books.resize(bytes, 0);
         self.health.recorder.emit(|| Event::Free {
             buffer: generation,
             awaits: awaits.to_vec(),
@@ -187,6 +218,14 @@ impl DeviceCore {
             && let Some(turn) = self.allocator.driver_turn.try_lock()
         {
             self.shrink_to(0, &turn);
+        }
+    }
+
+    fn keep_until(&self, awaits: &Frontier, object: &Object) {
+        for fence in awaits.iter().filter_map(|point| self.fence_at(*point)) {
+            fence.timeline.keep_until(fence.value, object.clone());
+            // Starts the work. If that fails, the object stays until the next flush.
+            drop(fence.is_reached());
         }
     }
 
@@ -208,6 +247,16 @@ impl DeviceCore {
 }
 
 impl Books {
+    /// Counts a change in the size of a live buffer.
+    #[inline]
+    fn resize(&mut self, from: u64, to: u64) {
+        let stats = &mut self.stats;
+        stats.live_bytes = stats.live_bytes.wrapping_sub(from).wrapping_add(to);
+        stats.peak_live_bytes = stats.peak_live_bytes.max(stats.live_bytes);
+        self.working_set = self.working_set.max(stats.live_bytes);
+        pressure::note_freed((from as i64).wrapping_sub(to as i64));
+    }
+
     fn placement(&self, id: BlockId) -> Placement {
         let block = self.pool.block(id);
         Placement { segment: block.segment, offset: block.offset, bytes: block.size }

@@ -2,13 +2,13 @@
 
 use parking_lot::MutexGuard;
 
-use super::{Books, Grant, Order};
+use super::{Books, Order};
 use crate::{
     Result,
     backend::{Fault, Region},
     device::DeviceCore,
     point::Frontier,
-    pool::{Eviction, Form, Request, Taken},
+    pool::{BlockId, Eviction, Form, Request, Taken},
     trace::{Event, Placement, WaitReason},
     units::MIB,
 };
@@ -23,6 +23,13 @@ const MOST_WAITS: u32 = 64;
 
 type Turn<'a> = MutexGuard<'a, ()>;
 
+/// A block for a request, with the books still locked.
+struct Found<'a> {
+    books: MutexGuard<'a, Books>,
+    taken: Taken,
+    fresh: bool,
+}
+
 /// Who said no.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Refusal {
@@ -33,12 +40,22 @@ pub(super) enum Refusal {
 }
 
 impl DeviceCore {
+    /// Gets a block for the request, or adds that much to the block that it `extends`. `admit` gets
+    /// the block, and whether it is fresh from the driver, before the books are unlocked.
     #[cold]
-    pub(super) fn allocate_after_miss(&self, order: &Order, request: &Request) -> Result<Grant> {
+    pub(super) fn reserve<R>(
+        &self,
+        order: &Order,
+        request: &Request,
+        extends: Option<BlockId>,
+        admit: impl FnOnce(&mut Books, Taken, bool) -> R,
+    ) -> Result<R> {
         let (mut waits, mut was_settled) = (0, false);
         loop {
-            let refusal = match self.try_reserve(order, request, waits < MOST_WAITS)? {
-                Ok(grant) => return Ok(grant),
+            let refusal = match self.try_reserve(order, request, extends, waits < MOST_WAITS)? {
+                Ok(Found { mut books, taken, fresh }) => {
+                    return Ok(admit(&mut books, taken, fresh));
+                }
                 Err(refusal) => refusal,
             };
             let (awaited, live) = {
@@ -75,13 +92,16 @@ impl DeviceCore {
         &self,
         order: &Order,
         request: &Request,
+        extends: Option<BlockId>,
         may_wait: bool,
-    ) -> Result<Result<Grant, Refusal>> {
+    ) -> Result<Result<Found<'_>, Refusal>> {
         let turn = self.allocator.driver_turn.lock();
         let mut books = self.reclaimed_books();
         self.health.check()?;
-        if let Some(taken) = books.pool.take(request) {
-            return Ok(Ok(self.admit(&mut books, order, Some(taken), false)));
+        if extends.is_none()
+            && let Some(taken) = books.pool.take(request)
+        {
+            return Ok(Ok(Found { books, taken, fresh: false }));
         }
         let budget = self.allocator.budget.unwrap_or(u64::MAX);
         if request.size > budget {
@@ -103,71 +123,82 @@ impl DeviceCore {
         }
 
         let ceiling = limit.max(working_set).saturating_add(BACKLOG);
-        let refusal = if usage.reserved + request.size > budget {
+        let least = if extends.is_some() { generous } else { request.size };
+        let refusal = if usage.reserved + least > budget {
             Refusal::Budget
         } else if may_wait && usage.pending > BACKLOG && usage.reserved + request.size > ceiling {
             Refusal::Backlog
         } else {
             let roomy = usage.reserved + generous <= budget;
-            match self.grow(order, request, roomy.then_some(generous), &turn) {
-                Ok(grant) => return Ok(Ok(grant)),
+            match self.grow(request, extends, roomy.then_some(generous), &turn) {
+                Ok(found) => return Ok(Ok(found)),
                 Err(Fault::OutOfMemory) => Refusal::Driver,
                 Err(fault) => return Err(self.health.explain(fault)),
             }
         };
         let mut books = self.reclaimed_books();
-        let borrowed = books.pool.borrow(request, refusal != Refusal::Backlog);
-        Ok(borrowed.map(|taken| self.admit(&mut books, order, Some(taken), false)).ok_or(refusal))
+        let wasteful = refusal != Refusal::Backlog;
+        let borrowed = extends.is_none().then(|| books.pool.borrow(request, wasteful)).flatten();
+        Ok(borrowed.map(|taken| Found { books, taken, fresh: false }).ok_or(refusal))
     }
 
     /// Takes memory from the driver: the policy's `generous` amount if there is room for it, and
     /// otherwise, or if the driver refuses, just what the request needs.
     fn grow(
         &self,
-        order: &Order,
         request: &Request,
+        extends: Option<BlockId>,
         generous: Option<u64>,
         turn: &Turn<'_>,
-    ) -> Result<Grant, Fault> {
+    ) -> Result<Found<'_>, Fault> {
+        let paged = matches!(request.form, Form::Paged { .. } | Form::Growing { .. });
         let attempt = |generous| match (request.form, generous) {
-            (Form::Paged { page, range }, Some(_)) => self.map_pages(order, request, page, range),
-            _ => self.add_segment(order, request, generous.unwrap_or(request.size)),
+            (Form::Paged { page, range } | Form::Growing { page, range }, Some(_)) => {
+                self.map_pages(request, extends, page, range)
+            }
+            _ => self.add_segment(request, generous.unwrap_or(request.size)),
         };
         let mut outcome = attempt(generous);
         if matches!(outcome, Err(Fault::OutOfMemory)) && self.shrink_to(0, turn) > 0 {
             outcome = attempt(generous);
         }
-        if matches!(outcome, Err(Fault::OutOfMemory)) && generous.is_some_and(|n| n > request.size)
-        {
+        let has_fallback =
+            extends.is_none() && generous.is_some_and(|bytes| paged || bytes > request.size);
+        if matches!(outcome, Err(Fault::OutOfMemory)) && has_fallback {
             outcome = attempt(None);
         }
         outcome
     }
 
-    fn add_segment(&self, order: &Order, request: &Request, bytes: u64) -> Result<Grant, Fault> {
+    fn add_segment(&self, request: &Request, bytes: u64) -> Result<Found<'_>, Fault> {
         let memory = self.backend.allocate(request.kind, bytes)?;
         let mut books = self.allocator.books.lock();
         let taken = books.pool.add_segment(memory, bytes, request);
         let added = Placement { bytes, ..books.placement(taken.block) };
-        Ok(self.admit_growth(&mut books, order, added, taken))
+        self.note_growth(&mut books, added, request);
+        Ok(Found { books, taken, fresh: true })
     }
 
     fn map_pages(
         &self,
-        order: &Order,
         request: &Request,
+        extends: Option<BlockId>,
         page: u64,
         range: u64,
-    ) -> Result<Grant, Fault> {
+    ) -> Result<Found<'_>, Fault> {
         let mut books = self.allocator.books.lock();
-        let mapping = loop {
-            if let Some(mapping) = books.pool.begin_mapping(request, page) {
-                break mapping;
+        let hole = match extends
+            .and_then(|block| books.pool.hole_after(block))
+            .or_else(|| books.pool.find_hole(request))
+        {
+            Some(hole) => hole,
+            None => {
+                let bytes = range.max(request.growth());
+                let memory = MutexGuard::unlocked(&mut books, || self.backend.reserve(bytes))?;
+                books.pool.add_range(memory, bytes, page, request)
             }
-            let bytes = range.max(request.growth());
-            let memory = MutexGuard::unlocked(&mut books, || self.backend.reserve(bytes))?;
-            books.pool.add_range(memory, bytes, page, request);
         };
+        let mapping = books.pool.begin_mapping(hole, request, page);
         let added = books.placement(mapping.pages);
         let memory = books.pool.segment(mapping.pages).memory.clone();
         let pages = Region { memory: &memory, offset: added.offset, bytes: added.bytes };
@@ -176,24 +207,19 @@ impl DeviceCore {
             drop(books);
             return Err(fault);
         }
-        let taken = books.pool.finish_mapping(mapping, request);
-        // The block may begin in pages that others have used.
-        let fresh = books.pool.block(taken.block).offset == added.offset;
-        Ok(Grant { fresh, ..self.admit_growth(&mut books, order, added, taken) })
+        let taken = match extends {
+            Some(block) => books.pool.finish_extension(mapping, block),
+            None => books.pool.finish_mapping(mapping, request),
+        };
+        self.note_growth(&mut books, added, request);
+        Ok(Found { books, taken, fresh: true })
     }
 
-    fn admit_growth(
-        &self,
-        books: &mut Books,
-        order: &Order,
-        added: Placement,
-        taken: Taken,
-    ) -> Grant {
+    fn note_growth(&self, books: &mut Books, added: Placement, request: &Request) {
         books.stats.driver_allocations += 1;
         let reserved = books.pool.usage().reserved;
         books.stats.peak_reserved_bytes = books.stats.peak_reserved_bytes.max(reserved);
-        self.health.recorder.emit(|| Event::Reserve { memory: added, kind: order.kind });
-        self.admit(books, order, Some(taken), true)
+        self.health.recorder.emit(|| Event::Reserve { memory: added, kind: request.kind });
     }
 
     /// Releases idle memory until at most `target` is reserved, and returns how much it released.

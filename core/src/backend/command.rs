@@ -29,8 +29,8 @@ pub struct Rows<'a> {
 #[derive(Clone, Copy, Debug)]
 #[allow(missing_docs, reason = "each variant describes its fields")]
 pub enum Command<'a> {
-    /// Holds the stream until `fence` is reached. That is a point on the device's stream number
-    /// `stream`; streams are numbered from 0 in the order in which they were made.
+    /// Holds the stream until `fence` is reached. That is a point on the device's stream with the
+    /// [number](super::Signal::number) `stream`.
     Wait { stream: usize, fence: Fence },
     /// Puts `data` in `staging` at `at` (a multiple of 16) now, and moves `to.bytes` from there in
     /// stream order. `to` is aligned, so it may be up to three bytes longer than `data`. Core

@@ -5,15 +5,17 @@
 //! except that dropping a [`Stream`] may.
 
 mod command;
+mod hooks;
 mod rules;
 
 use std::{any::Any, sync::Arc};
 
 pub use command::{Argument, Command, Region, Rows};
+pub use hooks::*;
 pub use rules::{Paging, Rules};
 pub use tenure_kernels::Module;
 
-use crate::{Device, DeviceInfo, DeviceOptions, Fence, MemoryKind, Result};
+use crate::{Fence, MemoryKind, Result};
 pub use crate::{
     kernel::{NativeCode, Parameter, Role},
     timeline::{Mark, Signal},
@@ -53,12 +55,17 @@ pub trait Backend: Any + Send + Sync {
     /// A new stream, which reports its progress to `signal`.
     fn stream(&self, signal: Signal) -> Result<Box<dyn Stream>, Fault>;
 
+    /// Whether this device's streams can [copy](Stream::copy_from_peer) from `other`'s memory.
+    fn is_peer(&self, _other: &dyn Backend) -> bool {
+        false
+    }
+
     /// A thread is about to block on `fence`, with no timeout.
     fn before_blocking(&self, _fence: Fence) {}
 }
 
 /// Work that runs in order. Once it is dropped, the objects that its work used may be dropped too.
-pub trait Stream: Send {
+pub trait Stream: Any + Send {
     /// Appends a command. If the device has concurrent queues, another stream may be told to wait
     /// for it as soon as this returns, without a flush.
     fn record(&mut self, command: Command<'_>) -> Result<(), Fault>;
@@ -68,6 +75,16 @@ pub trait Stream: Send {
 
     /// Starts all that is recorded, and sees to it that `mark` is signalled when that is done.
     fn flush(&mut self, mark: Mark) -> Result<(), Fault>;
+
+    /// Copies from a [peer](Backend::is_peer)'s memory, in the order of both this stream and `peer`.
+    fn copy_from_peer(
+        &mut self,
+        _peer: &dyn Stream,
+        _from: Region<'_>,
+        _to: Region<'_>,
+    ) -> Result<(), Fault> {
+        Err(Fault::Unsupported("copies from another device".into()))
+    }
 }
 
 /// Which way staging memory carries bytes.
@@ -105,42 +122,6 @@ pub enum Fault {
     Unsupported(String),
     /// The code does not compile: the compiler's message, and the line and column if known.
     Compile(String, Option<(u32, u32)>),
-}
-
-/// Puts Tenure's model on top of a backend.
-///
-/// # Errors
-/// Whatever making the first stream gives.
-pub fn open(
-    backend: impl Backend,
-    info: DeviceInfo,
-    rules: Rules,
-    options: &DeviceOptions,
-) -> Result<Device> {
-    Device::over(Box::new(backend), info, rules, options)
-}
-
-/// The backend under `device`, if it is a `B`.
-pub fn of<B: Backend>(device: &Device) -> Option<&B> {
-    (&*device.core.backend as &dyn Any).downcast_ref()
-}
-
-/// The backend's own type behind an [`Object`].
-///
-/// # Errors
-/// If it is of another type, which core's checks rule out.
-pub fn downcast<T: Any>(object: &Object) -> Result<&T, Fault> {
-    object.downcast_ref().ok_or_else(|| Fault::Refused("an object of another backend".into()))
-}
-
-/// The error that says why `backend` cannot be opened.
-pub fn unavailable(backend: crate::BackendKind, reason: impl ToString) -> crate::Error {
-    crate::Error::Unavailable { backend, reason: reason.to_string() }
-}
-
-/// Wraps the future that opens a device.
-pub fn pending<T>(future: impl Future<Output = Result<T>> + Send + 'static) -> crate::Pending<T> {
-    crate::Pending::future(future)
 }
 
 impl From<tenure_kernels::Error> for Fault {

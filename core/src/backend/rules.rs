@@ -13,7 +13,7 @@ pub struct Rules {
     /// One command may not both read and write one memory object, even in disjoint ranges.
     /// The pool then gives each buffer an object of its own.
     pub usage_per_object: bool,
-    /// Newly allocated memory reads as zeros.
+    /// Newly allocated memory reads as zeros. Never true with `paging`, where blocks straddle pages.
     pub fresh_memory_is_zero: bool,
     /// Work starts only when flushed, so core flushes after this many submissions.
     pub batch_size: Option<u32>,

@@ -7,7 +7,7 @@ use std::{fmt, sync::Arc, time::Duration};
 pub use out_of_memory::{Holder, OutOfMemory};
 use serde::{Deserialize, Serialize};
 
-use crate::{BackendKind, ByteSize, Site};
+use crate::{BackendKind, ByteSize, HoldKind, Site};
 
 /// The result of a Tenure call.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -42,6 +42,16 @@ pub enum Error {
     )]
     #[non_exhaustive]
     ReadOnly { label: Option<Arc<str>> },
+
+    /// The call conflicts with a hold on the same bytes.
+    #[error("{} is held by {by} (taken at {taken_at}): end that first", Named(label))]
+    #[non_exhaustive]
+    Held { label: Option<Arc<str>>, by: HoldKind, taken_at: Site },
+
+    /// The buffer cannot be grown.
+    #[error("{} cannot grow: {reason}", Named(label))]
+    #[non_exhaustive]
+    CannotGrow { label: Option<Arc<str>>, reason: &'static str },
 
     /// The two sides of a transfer differ in length. The numbers count elements.
     #[error("the source has {from} elements and the destination {to}: take a view of the longer")]

@@ -16,7 +16,7 @@ pub(crate) use work::Work;
 
 use crate::{
     Fence, Result,
-    backend::{Direction, Mark, Signal, Stream},
+    backend::{Direction, Fault, Mark, Signal, Stream},
     device::DeviceCore,
     point::Frontier,
     site::Caller,
@@ -24,8 +24,12 @@ use crate::{
     trace::WaitReason,
 };
 
+pub(crate) type MakeStream<'a> = &'a dyn Fn(Signal) -> Result<Box<dyn Stream>, Fault>;
+
 pub(crate) struct Lane {
     pub number: usize,
+    /// Its stream is the application's, and serves no other queue.
+    pub adopted: bool,
     pub timeline: &'static Timeline,
     pub launches: AtomicU64,
     state: Mutex<State>,
@@ -51,9 +55,17 @@ pub(crate) struct LockedLane<'a> {
 }
 
 impl Lane {
-    pub fn open(device: &Arc<DeviceCore>, number: usize) -> Result<Self> {
+    pub fn open(
+        device: &Arc<DeviceCore>,
+        number: usize,
+        adopt: Option<MakeStream<'_>>,
+    ) -> Result<Self> {
         let signal = Signal::new(device, number);
-        let stream = device.backend.stream(signal.clone());
+        let adopted = adopt.is_some();
+        let stream = match adopt {
+            Some(make) => make(signal.clone()),
+            None => device.backend.stream(signal.clone()),
+        };
         let state = State {
             stream: stream.map_err(|fault| device.health.explain(fault))?,
             waited: Frontier::default(),
@@ -63,6 +75,7 @@ impl Lane {
         };
         Ok(Self {
             number,
+            adopted,
             timeline: signal.timeline(),
             launches: AtomicU64::new(0),
             state: Mutex::new(state),

@@ -15,6 +15,7 @@ use crate::{
     backend::Region,
     buffer::Span,
     device::DeviceCore,
+    hold::Hold,
     point::{Frontier, Point},
     site::Caller,
     trace::{BufferAccess, Event, Verb},
@@ -61,7 +62,7 @@ pub(crate) struct Submission<'a> {
 }
 
 /// The allocations of one submission, each locked once.
-struct Locked<'a>(SmallVec<[(&'a Allocation, MutexGuard<'a, allocation::State>); 8]>);
+pub(crate) struct Locked<'a>(SmallVec<[(&'a Allocation, MutexGuard<'a, allocation::State>); 8]>);
 
 impl<'a> Locked<'a> {
     fn new(uses: &[Use<'a>]) -> Result<Self> {
@@ -79,10 +80,18 @@ impl<'a> Locked<'a> {
         self.0.partition_point(|(known, _)| known.generation < of.allocation().generation)
     }
 
-    fn live(&mut self, of: &Use<'_>) -> Result<&mut allocation::Live> {
+    pub fn live(&mut self, of: &Use<'_>) -> Result<&mut allocation::Live> {
         let position = self.position(of);
         let (allocation, state) = &mut self.0[position];
         allocation.live(state)
+    }
+
+    /// For uses of two different allocations.
+    pub fn both(&mut self, of: &[Use<'_>; 2]) -> Result<[&mut allocation::Live; 2]> {
+        let first_is_lower = self.position(&of[0]) == 0;
+        let (lower, higher) = self.0.split_at_mut(1);
+        let [lower, higher] = [&mut lower[0], &mut higher[0]].map(|(each, state)| each.live(state));
+        Ok(if first_is_lower { [lower?, higher?] } else { [higher?, lower?] })
     }
 
     fn region<'s>(&'s self, of: &Use<'_>, device: &'s DeviceCore) -> Region<'s> {
@@ -101,9 +110,23 @@ impl LockedLane<'_> {
         submission: &Submission<'_>,
         record: impl FnOnce(&mut Work<'_>, &[Region<'_>]) -> Result<()>,
     ) -> Result<Fence> {
+        self.submit_then(submission, record, |_, _| Ok(()))
+    }
+
+    /// If the work is recorded, `then` sees its allocations before anyone else does.
+    pub fn submit_then(
+        &mut self,
+        submission: &Submission<'_>,
+        record: impl FnOnce(&mut Work<'_>, &[Region<'_>]) -> Result<()>,
+        then: impl FnOnce(&mut Locked<'_>, Point) -> Result<()>,
+    ) -> Result<Fence> {
         let (device, lane, uses) = (self.device, self.lane, submission.uses);
         device.health.check()?;
         let mut locked = Locked::new(uses)?;
+        for each in uses {
+            let forbids = |hold: &Hold| hold.forbids(&each.bytes, each.access(), Some(lane.number));
+            locked.live(each)?.refuse_hold(forbids)?;
+        }
         let point = Point::new(lane.number, lane.timeline.submitted() + 1);
         // Even if a command fails, those before it are in the stream and own this value.
         let mut work = Work { device, state: &mut self.state, point, caller: submission.caller };
@@ -113,6 +136,7 @@ impl LockedLane<'_> {
         }
         lane.timeline.set_submitted(point.value());
         device.health.recorder.emit(|| submission.event(point));
+        let outcome = outcome.and_then(|()| then(&mut locked, point));
         drop(locked);
 
         self.state.stream.commit(lane.mark());
@@ -124,6 +148,14 @@ impl LockedLane<'_> {
             self.flush()?;
         }
         Ok(lane.latest_fence())
+    }
+
+    /// A new point that follows whatever other code has put on the stream.
+    pub fn pass_foreign_work(&mut self) -> Point {
+        let point = Point::new(self.lane.number, self.lane.timeline.submitted() + 1);
+        self.lane.timeline.set_submitted(point.value());
+        self.state.stream.commit(self.lane.mark());
+        point
     }
 }
 
@@ -160,7 +192,7 @@ impl Work<'_> {
             let overwrites_on =
                 each.intent == Intent::Overwrite && each.bytes.start <= live.uncleared_from;
             if !each.bytes.is_empty() && each.bytes.end > live.uncleared_from && !overwrites_on {
-                self.clear(live, each.allocation().bytes)?;
+                self.clear(live, each.allocation().bytes())?;
             }
             hazards.extend(live.tracker.hazards(each.bytes.clone(), each.access()));
         }

@@ -53,6 +53,17 @@ impl Work<'_> {
         self.state.stream.record(command).map_err(|fault| self.device.health.explain(fault))
     }
 
+    /// Copies from another device, whose stream is that of `source`.
+    pub fn copy_from_peer(
+        &mut self,
+        source: &Work<'_>,
+        from: Region<'_>,
+        to: Region<'_>,
+    ) -> Result<()> {
+        let copied = self.state.stream.copy_from_peer(&*source.state.stream, from, to);
+        copied.map_err(|fault| self.device.health.explain(fault))
+    }
+
     /// Whether the backend moves bytes at all these offsets and sizes directly.
     pub fn is_aligned(&self, amounts: &[u64]) -> bool {
         amounts.iter().all(|amount| amount & (self.device.rules.transfer_alignment - 1) == 0)

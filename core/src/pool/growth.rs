@@ -2,7 +2,10 @@
 
 use std::ops::Range;
 
-use super::{BlockId, HOLES, Pool, Request, Segment, State, Taken, policy::SHELVES};
+use super::{
+    BlockId, HOLES, Pool, Request, Segment, State, Taken,
+    policy::{GROWING_SHELF, SHELVES, SHELVES_OF_A_KIND},
+};
 
 /// Pages set aside for a request while the driver maps them.
 pub(crate) struct Mapping {
@@ -31,9 +34,10 @@ impl<M: Clone, H> Pool<M, H> {
     }
 
     /// Adds an address range that has no memory behind it yet.
-    pub fn add_range(&mut self, memory: M, size: u64, page: u64, request: &Request) {
+    pub fn add_range(&mut self, memory: M, size: u64, page: u64, request: &Request) -> BlockId {
         let block = self.insert_segment(memory, size, Some(page), request);
         self.file(block, State::Hole);
+        block
     }
 
     fn insert_segment(&mut self, memory: M, size: u64, page: Option<u64>, of: &Request) -> BlockId {
@@ -42,12 +46,25 @@ impl<M: Clone, H> Pool<M, H> {
         self.add_block(segment, 0, size)
     }
 
-    /// Sets aside the fewest pages that serve the request, or finds no hole that is large enough.
+    /// A hole that the request fits in. A growing buffer shares no range, so for it there is none.
+    pub fn find_hole(&self, request: &Request) -> Option<BlockId> {
+        let holes = self.bins.get(HOLES * SHELVES + request.shelf())?.as_ref();
+        let holes = holes.filter(|_| request.splits())?;
+        holes.find(&self.bin_links, request.block_size(), |id| self.block(id).size)
+    }
+
+    /// The hole into which a growing buffer's block can be extended.
+    pub fn hole_after(&self, id: BlockId) -> Option<BlockId> {
+        let grows = usize::from(self.segment(id).shelf) % SHELVES_OF_A_KIND == GROWING_SHELF;
+        self.block(id)
+            .right
+            .filter(|right| grows && matches!(self.block(*right).state, State::Hole))
+    }
+
+    /// Sets aside the fewest pages of a hole that serve the request.
     /// [`finish_mapping`](Self::finish_mapping) or [`cancel_mapping`](Self::cancel_mapping) follows.
-    pub fn begin_mapping(&mut self, request: &Request, page: u64) -> Option<Mapping> {
+    pub fn begin_mapping(&mut self, pages: BlockId, request: &Request, page: u64) -> Mapping {
         let size = request.block_size();
-        let holes = self.bins.get(HOLES * SHELVES + request.shelf())?.as_ref()?;
-        let pages = holes.find(&self.bin_links, size, |id| self.block(id).size)?;
         let before = self.block(pages).left.and_then(|left| match self.block(left).state {
             State::Free(awaits)
                 if awaits.is_none_or(|point| point.timeline() == request.timeline)
@@ -65,7 +82,7 @@ impl<M: Clone, H> Pool<M, H> {
         if let Some(rest) = self.split(pages, (size - at_hand).next_multiple_of(page)) {
             self.file(rest, State::Hole);
         }
-        Some(Mapping { pages, before })
+        Mapping { pages, before }
     }
 
     pub fn finish_mapping(&mut self, mapping: Mapping, request: &Request) -> Taken {
@@ -76,6 +93,13 @@ impl<M: Clone, H> Pool<M, H> {
         }
         self.trim_to_fit(taken.block, request, None);
         taken
+    }
+
+    /// Adds the mapped pages to the live block before them.
+    pub fn finish_extension(&mut self, mapping: Mapping, block: BlockId) -> Taken {
+        self.usage.reserved += self.block(mapping.pages).size;
+        self.join(block, mapping.pages);
+        Taken { block, awaits: None }
     }
 
     pub fn cancel_mapping(&mut self, mapping: Mapping) {

@@ -197,12 +197,14 @@ impl<M, H> Pool<M, H> {
 
     pub fn largest_free_block(&self, kind: Option<MemoryKind>) -> u64 {
         let bins = self.bins.iter().enumerate().skip(CLEAN * policy::SHELVES);
-        bins.filter(|(at, _)| kind.is_none_or(|kind| at % policy::SHELVES / 2 == kind as usize))
-            .filter_map(|(_, bins)| {
-                bins.as_ref()?.largest(&self.bin_links, |id| self.block(id).size)
+        bins.filter(|(at, _)| {
+            kind.is_none_or(|kind| {
+                at % policy::SHELVES / policy::SHELVES_OF_A_KIND == kind as usize
             })
-            .max()
-            .unwrap_or(0)
+        })
+        .filter_map(|(_, bins)| bins.as_ref()?.largest(&self.bin_links, |id| self.block(id).size))
+        .max()
+        .unwrap_or(0)
     }
 
     /// Every block that has memory behind it, with its holder if it is live.
@@ -224,7 +226,11 @@ impl<M, H> Pool<M, H> {
 
     fn suits(&self, id: BlockId, request: &Request) -> bool {
         let segment = self.segment(id);
-        segment.page.is_some() || request.suits(segment.size)
+        match (segment.page, request.form) {
+            (Some(_), Form::Growing { .. }) => request.suits(self.block(id).size),
+            (Some(_), _) => true,
+            (None, _) => request.suits(segment.size),
+        }
     }
 
     /// Takes the front of a free block, and leaves the rest free.

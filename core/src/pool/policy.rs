@@ -23,6 +23,8 @@ pub(crate) enum Form {
     Segments,
     /// Blocks split and merged in reserved address ranges, mapped page by page.
     Paged { page: u64, range: u64 },
+    /// One block at the start of an address range of its own, so that it can grow in place.
+    Growing { page: u64, range: u64 },
 }
 
 /// What a buffer asks of the pool.
@@ -37,11 +39,19 @@ pub(crate) struct Request {
 }
 
 /// Segments on different shelves never serve each other's requests.
-pub(super) const SHELVES: usize = 2 * MemoryKind::ALL.len();
+pub(super) const SHELVES: usize = SHELVES_OF_A_KIND * MemoryKind::ALL.len();
+/// Small blocks, large ones, and growing ones.
+pub(super) const SHELVES_OF_A_KIND: usize = 3;
+pub(super) const GROWING_SHELF: usize = 2;
 
 impl Request {
     pub(super) fn shelf(&self) -> usize {
-        2 * self.kind as usize + usize::from(self.size > SMALL)
+        let shelf = if matches!(self.form, Form::Growing { .. }) {
+            GROWING_SHELF
+        } else {
+            usize::from(self.size > SMALL)
+        };
+        SHELVES_OF_A_KIND * self.kind as usize + shelf
     }
 
     /// The size of block to look for.
@@ -49,6 +59,7 @@ impl Request {
         match self.form {
             Form::Unpooled => self.size,
             Form::Whole => size_class(self.size),
+            Form::Growing { page, .. } => self.size.next_multiple_of(page),
             Form::Segments | Form::Paged { .. } => self.size.next_multiple_of(BLOCK_ALIGNMENT),
         }
     }
@@ -56,7 +67,7 @@ impl Request {
     /// The most that the pool grows by for this request.
     pub fn growth(&self) -> u64 {
         match self.form {
-            Form::Unpooled | Form::Whole => self.block_size(),
+            Form::Unpooled | Form::Whole | Form::Growing { .. } => self.block_size(),
             Form::Paged { page, .. } => self.size.next_multiple_of(page),
             _ if self.size <= SMALL => SMALL_SEGMENT,
             _ => size_class(self.size),
@@ -84,7 +95,7 @@ impl Form {
             Self::Unpooled => return 0,
             Self::Whole => peak_live / 20 * 3,
             Self::Segments => peak_live / 4,
-            Self::Paged { .. } => peak_live / 8,
+            Self::Paged { .. } | Self::Growing { .. } => peak_live / 8,
         };
         peak_live.saturating_add(cache.max(LEAST_CACHE))
     }

@@ -63,13 +63,13 @@ impl Model {
             self.reserved += request.growth();
             return self.pool.add_segment(self.memories, request.growth(), request);
         };
-        if let Some(refused) = self.pool.begin_mapping(request, page) {
+        if let Some(hole) = self.pool.find_hole(request) {
+            let refused = self.pool.begin_mapping(hole, request, page);
             self.pool.cancel_mapping(refused);
         }
-        let mapping = self.pool.begin_mapping(request, page).unwrap_or_else(|| {
-            self.pool.add_range(self.memories, range, page, request);
-            self.pool.begin_mapping(request, page).unwrap()
-        });
+        let hole = self.pool.find_hole(request);
+        let hole = hole.unwrap_or_else(|| self.pool.add_range(self.memories, range, page, request));
+        let mapping = self.pool.begin_mapping(hole, request, page);
         let pages = self.extent(mapping.pages);
         for start in pages.bytes.step_by(PAGE as usize) {
             assert!(start % PAGE == 0 && self.mapped_pages.insert((pages.memory, start)));

@@ -59,7 +59,7 @@ impl Rectangle {
             (0, _) | (_, 0) => 0,
             (width, height) => product(height - 1, pitch)?.saturating_add(width),
         };
-        Ok(buffer.view(..end)?.span)
+        buffer.part(..end)
     }
 }
 

@@ -1,8 +1,11 @@
 //! Queues: where buffers are made and work is submitted.
 
 mod copy;
+mod grow;
 mod launch;
+mod lease;
 mod read;
+mod transfer;
 mod write;
 
 use std::{fmt, panic::Location, sync::Arc};
@@ -10,12 +13,13 @@ use std::{fmt, panic::Location, sync::Arc};
 use bytemuck::Pod;
 pub use copy::Rectangle;
 pub use launch::Launch;
+pub use lease::Lease;
 pub(crate) use read::ReadBack;
 
 use crate::{
     Access, Buffer, Device, Error, Fence, MemoryKind, Result,
     allocation::{Allocation, Contents},
-    allocator::Order,
+    allocator::{Order, Purpose},
     backend::Region,
     buffer::Span,
     device::DeviceCore,
@@ -34,8 +38,8 @@ use crate::{
 /// Calls return before their work is done, and it may sit in a batch until something asks for its
 /// result or its fence, or until [`flush`](Self::flush).
 ///
-/// Every call that takes a buffer can fail with [`Error::Dead`], [`Error::WrongDevice`] and
-/// [`Error::DeviceLost`], and with [`Error::ReadOnly`] if it writes.
+/// Every call that takes a buffer can fail with [`Error::Dead`], [`Error::Held`], [`Error::WrongDevice`]
+/// and [`Error::DeviceLost`], and with [`Error::ReadOnly`] if it writes.
 #[derive(Clone)]
 pub struct Queue {
     // Dropped before `device`, which must hold the last reference to its lanes.
@@ -100,7 +104,8 @@ impl Queue {
         contents: Contents,
         caller: Caller,
     ) -> Result<Span> {
-        let order = Order { bytes, kind, timeline: self.lane.number, caller };
+        let order =
+            Order { bytes, kind, timeline: self.lane.number, purpose: Purpose::Buffer, caller };
         Allocation::new(&self.device, &order, contents).map(Span::whole)
     }
 

@@ -75,7 +75,7 @@ struct Progress {
     /// The bytes that are still to be staged.
     unstaged: Option<Span>,
     staged: VecDeque<Piece>,
-    delivered: usize,
+    delivered: u64,
     failure: Option<Error>,
 }
 
@@ -84,6 +84,16 @@ struct Piece {
     /// Staging moves whole words, so the bytes may start a little way in.
     at: u64,
     bytes: usize,
+}
+
+pub(super) enum Next {
+    /// `bytes` arrived, which are those from `start` on.
+    Piece {
+        start: u64,
+        bytes: usize,
+    },
+    After(Fence),
+    Done,
 }
 
 /// How much a read may stage when the lane's staging is all in use.
@@ -96,35 +106,52 @@ enum Overdraft {
 }
 
 impl ReadBack {
-    fn start(queue: &Queue, from: &Span, caller: Caller) -> Result<Arc<Self>> {
+    pub(super) fn start(queue: &Queue, from: &Span, caller: Caller) -> Result<Arc<Self>> {
         queue.submit_nothing(&[Use::of(from, Intent::Read)])?;
         let progress = Mutex::new(Progress { unstaged: Some(from.clone()), ..Progress::default() });
         let read = Arc::new(Self { progress, queue: queue.clone(), caller });
         let mut progress = read.progress.lock();
-        from.allocation.add_reader(&read);
-        read.stage(&mut progress, Overdraft::None)?;
+        // A holder's writes do not announce themselves, so they cannot be waited out.
+        let may_change_unseen = from.allocation.add_reader(&read);
+        read.stage(
+            &mut progress,
+            if may_change_unseen { Overdraft::Everything } else { Overdraft::None },
+        )?;
         drop(progress);
         Ok(read)
     }
 
     /// Copies the finished pieces into `target`. Returns the fence to wait for, if more are to come.
     pub fn advance(&self, target: &mut [u8]) -> Result<Option<Fence>> {
+        loop {
+            let delivered = self.progress.lock().delivered as usize;
+            match self.next_piece(&mut target[delivered..])? {
+                Next::Piece { .. } => {}
+                Next::After(fence) => return Ok(Some(fence)),
+                Next::Done => return Ok(None),
+            }
+        }
+    }
+
+    /// Copies the next piece, of at most [`PIECE`] bytes, to the start of `into`.
+    pub(super) fn next_piece(&self, into: &mut [u8]) -> Result<Next> {
         let (device, lane) = (&self.queue.device, &self.queue.lane);
         let progress = &mut *self.progress.lock();
         progress.failure.clone().map_or(Ok(()), Err)?;
-        loop {
-            self.stage(progress, Overdraft::OnePiece)?;
-            let Some(piece) = progress.staged.front() else { return Ok(None) };
-            let fence = Fence { timeline: lane.timeline, value: piece.chunk.busy_until };
-            if !fence.is_reached()? {
-                return Ok(Some(fence));
-            }
-            let into = &mut target[progress.delivered..][..piece.bytes];
-            let copied = device.backend.read_staging(&piece.chunk.object, piece.at, into);
-            copied.map_err(|fault| device.health.explain(fault))?;
-            progress.delivered += piece.bytes;
-            self.give_back(progress.staged.pop_front());
+        self.stage(progress, Overdraft::OnePiece)?;
+        let Some(&Piece { ref chunk, at, bytes }) = progress.staged.front() else {
+            return Ok(Next::Done);
+        };
+        let fence = Fence { timeline: lane.timeline, value: chunk.busy_until };
+        if !fence.is_reached()? {
+            return Ok(Next::After(fence));
         }
+        let copied = device.backend.read_staging(&chunk.object, at, &mut into[..bytes]);
+        copied.map_err(|fault| device.health.explain(fault))?;
+        let start = progress.delivered;
+        progress.delivered += bytes as u64;
+        self.give_back(progress.staged.pop_front());
+        Ok(Next::Piece { start, bytes })
     }
 
     /// Stages the rest now if `changing` bytes are part of it.

@@ -61,7 +61,7 @@ impl Queue {
         let mut lane = self.begin(&uses, caller)?;
         lane.make_upload_room(staged_bytes, caller)?;
         lane.submit(&self.submission(Verb::Write, &uses, caller), |work, regions| {
-            let to = work.padded(regions[0], start + bytes == span.allocation.bytes);
+            let to = work.padded(regions[0], start + bytes == span.allocation.bytes());
             if work.is_aligned(&[to.offset, to.bytes]) {
                 return work.upload(data, to);
             }

@@ -44,6 +44,18 @@ pub enum Event {
     /// A buffer was given a label.
     #[non_exhaustive]
     Label { buffer: u64, label: Arc<str> },
+    /// A buffer's size or block changed, by growth.
+    #[non_exhaustive]
+    Resize { buffer: u64, bytes: u64, block: Option<Placement> },
+    /// The number of handles to all of a buffer, and of views of its parts, changed from 1 and 0.
+    #[non_exhaustive]
+    Handles { buffer: u64, handles: u32, views: u32 },
+    /// A buffer was lent to other code.
+    #[non_exhaustive]
+    Lease { buffer: u64, access: Access, site: Site },
+    /// One of its leases ended. The borrower's work ends at `fence`.
+    #[non_exhaustive]
+    LeaseEnd { buffer: u64, fence: Point },
     /// A buffer was freed at `site`, or dropped. Work up to `awaits` still uses its block.
     #[non_exhaustive]
     Free { buffer: u64, awaits: Vec<Point>, site: Option<Site> },
@@ -81,6 +93,10 @@ pub enum Event {
     /// The application named this moment.
     #[non_exhaustive]
     Mark { label: Arc<str> },
+    /// `lost` events are missing here, because the reader fell behind. All that is reserved, live
+    /// or being waited for is stated again after this, as at the start of a trace.
+    #[non_exhaustive]
+    Gap { lost: u64 },
     /// The recording ended in good order. A trace without this was cut off.
     End,
 }
@@ -128,6 +144,10 @@ pub enum Verb {
     Launch,
     /// A wait for fences.
     Wait,
+    /// The start of a lease.
+    Lease,
+    /// A buffer's growth.
+    Grow,
 }
 
 /// Why a thread blocked.

@@ -3,14 +3,19 @@
 //! [`Device::record`](crate::Device::record), or `TENURE_TRACE=FILE`, writes it, and [`Reader`]
 //! reads it. A trace is lines of JSON: a [`Header`], then a [`Record`] on each line.
 
+#[cfg(any(unix, windows))]
+pub mod attach;
 mod event;
 mod reader;
 mod recorder;
+mod recording;
+mod tape;
 
 pub use event::{BufferAccess, Event, Header, Placement, Record, Verb, WaitReason};
 pub use reader::Reader;
 pub(crate) use recorder::Recorder;
-pub use recorder::Recording;
+pub use recording::Recording;
+pub(crate) use recording::start_from_environment;
 
 pub use crate::point::Point;
 

@@ -1,0 +1,104 @@
+//! What core does for a backend's crate, and for its extension traits.
+
+use std::{any::Any, panic::Location};
+
+use bytemuck::Pod;
+
+use super::{Backend, Fault, Object, Region, Rules, Signal, Stream};
+use crate::{
+    BackendKind, Buffer, Device, DeviceInfo, DeviceOptions, Error, Lease, MemoryKind, Pending,
+    Queue, Result,
+    allocation::{Allocation, Contents},
+    allocator::{Order, Purpose},
+    buffer::Span,
+    error::product,
+};
+
+/// Puts Tenure's model on top of a backend.
+///
+/// # Errors
+/// Whatever making the first stream gives.
+pub fn open(
+    backend: impl Backend,
+    info: DeviceInfo,
+    rules: Rules,
+    options: &DeviceOptions,
+) -> Result<Device> {
+    Device::over(Box::new(backend), info, rules, options)
+}
+
+/// The backend under `device`, if it is a `B`.
+pub fn of<B: Backend>(device: &Device) -> Option<&B> {
+    (&*device.core.backend as &dyn Any).downcast_ref()
+}
+
+/// The backend's own type behind an [`Object`].
+///
+/// # Errors
+/// If it is of another type, which core's checks rule out.
+pub fn downcast<T: Any>(object: &Object) -> Result<&T, Fault> {
+    object.downcast_ref().ok_or_else(|| Fault::Refused("an object of another backend".into()))
+}
+
+/// The error that says why `backend` cannot be opened.
+pub fn unavailable(backend: BackendKind, reason: impl ToString) -> Error {
+    Error::Unavailable { backend, reason: reason.to_string() }
+}
+
+/// The user's view of a failure on `device`. [`Fault::Lost`] loses it.
+pub fn explain(device: &Device, fault: Fault) -> Error {
+    device.core.health.explain(fault)
+}
+
+/// Wraps the future that opens a device.
+pub fn pending<T>(future: impl Future<Output = Result<T>> + Send + 'static) -> Pending<T> {
+    Pending::future(future)
+}
+
+/// The [number](Signal::number) of the stream that `queue` runs on.
+pub fn stream_of(queue: &Queue) -> usize {
+    queue.lane.number
+}
+
+/// What is lent, unless it is empty.
+pub fn leased(lease: &Lease) -> Option<Region<'_>> {
+    lease.region()
+}
+
+/// A queue on a stream of the application's own. The device keeps the stream until it closes.
+///
+/// # Errors
+/// [`Error::TooLarge`] if the device has 64 streams, and whatever `make` gives.
+pub fn adopt_stream(
+    device: &Device,
+    make: impl Fn(Signal) -> Result<Box<dyn Stream>, Fault>,
+) -> Result<Queue> {
+    device.adopt_stream(&make)
+}
+
+/// A buffer in the application's own memory, outside the pool and the budget. `memory` is dropped
+/// once the buffer is freed and the work on it is done, on any thread.
+///
+/// Its start must be aligned for every binding. If the backend's transfers are aligned, its size
+/// must be too.
+///
+/// # Errors
+/// [`Error::Overflow`], [`Error::DeviceLost`].
+#[track_caller]
+pub fn adopt_memory<T: Pod>(
+    device: &Device,
+    memory: Object,
+    len: u64,
+    kind: MemoryKind,
+) -> Result<Buffer<T>> {
+    let (device, bytes) = (&device.core, product(len, Buffer::<T>::ELEMENT_BYTES)?);
+    let order =
+        Order { bytes, kind, timeline: 0, purpose: Purpose::Buffer, caller: Location::caller() };
+    let grant = device.admit_foreign(&order, memory)?;
+    Ok(Buffer::new(Span::whole(Allocation::from_grant(
+        device,
+        &order,
+        grant,
+        Contents::Unspecified,
+    ))))
+}

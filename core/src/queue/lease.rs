@@ -1,0 +1,115 @@
+//! Lending a buffer to code outside Tenure.
+
+use std::{fmt, panic::Location};
+
+use bytemuck::Pod;
+
+use super::Queue;
+use crate::{
+    Access, Buffer, HoldKind, Result,
+    backend::{Object, Region},
+    buffer::Span,
+    hold::Hold,
+    lane::{Intent, Use},
+    trace::{Event, Verb},
+};
+
+/// A buffer lent to other code, which works on it in the order of one queue.
+///
+/// The backend's extension trait gives its pointer or handle. Work that the other code puts on the
+/// queue's stream follows all of Tenure's earlier work on these bytes. Dropping the lease makes
+/// Tenure's later work, and the reuse of the memory, follow all that it has put there by then.
+///
+/// Meanwhile the memory stays where it is, even if the buffer is freed. The lease's own queue may
+/// go on using the buffer; conflicting work on another is [`Error::Held`](crate::Error::Held).
+#[must_use = "the lease ends when this is dropped"]
+pub struct Lease {
+    pub(crate) queue: Queue,
+    span: Span,
+    hold: Hold,
+    memory: Object,
+    offset: u64,
+}
+
+impl Queue {
+    /// Lends `buffer` for `access`, and starts the work that the borrower will follow. Never waits.
+    ///
+    /// # Errors
+    /// Those of every call to a queue.
+    #[track_caller]
+    pub fn lease<T: Pod>(&self, buffer: &Buffer<T>, access: Access) -> Result<Lease> {
+        let (span, caller) = (&buffer.span, Location::caller());
+        let lane = Some(self.lane.number);
+        let hold =
+            Hold { kind: HoldKind::Lease, bytes: span.range(), access, lane, taken_at: caller };
+        let uses =
+            [Use::of(span, if access == Access::Write { Intent::Modify } else { Intent::Read })];
+        let (mut memory, mut offset) = (self.device.no_memory.clone(), 0);
+        self.begin(&uses, caller)?.submit_then(
+            &self.submission(Verb::Lease, &uses, caller),
+            |_, regions| {
+                (memory, offset) = (regions[0].memory.clone(), regions[0].offset);
+                Ok(())
+            },
+            |locked, _| locked.live(&uses[0]).map(|live| live.holds.push(hold.clone())),
+        )?;
+        let generation = span.allocation.generation;
+        self.device.health.recorder.emit(|| Event::Lease {
+            buffer: generation,
+            access,
+            site: caller.into(),
+        });
+        let lease = Lease { queue: self.clone(), span: span.clone(), hold, memory, offset };
+        if self.device.rules.batch_size.is_some() {
+            self.flush()?;
+        }
+        Ok(lease)
+    }
+}
+
+impl Lease {
+    /// The queue in whose order the borrower works.
+    pub fn queue(&self) -> &Queue {
+        &self.queue
+    }
+
+    /// What the borrower may do.
+    pub fn access(&self) -> Access {
+        self.hold.access
+    }
+
+    /// The size of what is lent, in bytes.
+    pub fn byte_len(&self) -> u64 {
+        self.span.bytes
+    }
+
+    pub(crate) fn region(&self) -> Option<Region<'_>> {
+        let bytes = self.span.bytes;
+        (bytes > 0).then_some(Region { memory: &self.memory, offset: self.offset, bytes })
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        let (queue, allocation) = (&self.queue, &self.span.allocation);
+        // The pool must hold the last handle to its memory.
+        self.memory = queue.device.no_memory.clone();
+        let end = queue.lane.lock(&queue.device).pass_foreign_work();
+        queue
+            .device
+            .health
+            .recorder
+            .emit(|| Event::LeaseEnd { buffer: allocation.generation, fence: end });
+        allocation.end_hold(&self.hold, Some(end));
+    }
+}
+
+impl fmt::Debug for Lease {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let generation = &self.span.allocation.generation;
+        f.debug_struct("Lease")
+            .field("generation", generation)
+            .field("access", &self.access())
+            .finish()
+    }
+}
