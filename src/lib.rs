@@ -24,11 +24,13 @@
 mod select;
 
 pub use select::Device;
+#[cfg(any(unix, windows))]
+pub use tenure_core::FileBuffer;
 pub use tenure_core::{
-    Access, BackendKind, Buffer, ByteSize, Capabilities, DeviceInfo, DeviceOptions, Ending, Error,
-    Fence, HoldKind, Holder, Kernel, KernelSource, Launch, Lease, Limits, MemoryKind, OutOfMemory,
-    Pending, Pooling, Pressure, PressureHook, Queue, Rectangle, Result, Site, SlowPath, Stats,
-    trace,
+    Access, Arena, BackendKind, Buffer, ByteSize, Capabilities, Claim, DeviceInfo, DeviceOptions,
+    Ending, Error, Fence, HoldKind, Holder, Kernel, KernelSource, Launch, Lease, Limits, Mapping,
+    MappingMut, MemoryKind, OutOfMemory, Pending, Pooling, Pressure, PressureHook, Queue,
+    Rectangle, Result, Side, Site, SlowPath, Stats, bf16, f16, trace,
 };
 
 /// What only the host backend has: kernels in Rust, and controls for tests.

@@ -12,23 +12,27 @@ use parking_lot::{Mutex, MutexGuard};
 
 use crate::{
     Access, Ending, Error, HoldKind, MemoryKind, Result,
-    allocator::{Grant, Order, Place, Tenant},
-    buffer::Span,
+    allocator::{Grant, Order, Place, Purpose, Tenant},
+    backend::{HostMemory, Object, Region},
     device::DeviceCore,
     hold::Hold,
-    point::{Frontier, Point},
+    point::Frontier,
     pool::BlockId,
     queue::ReadBack,
     site::Caller,
+    span::Span,
     tracker::Tracker,
 };
 
 pub(crate) struct Allocation {
     pub device: Arc<DeviceCore>,
+    /// Its first generation, which names it in traces.
     pub generation: u64,
     /// Changes only by growth, under the lock.
     bytes: AtomicU64,
     pub kind: MemoryKind,
+    pub origin: Origin,
+    arena: Option<Box<ArenaState>>,
     made_at: Caller,
     has_readers: AtomicBool,
     /// The handles that are views of a part of it.
@@ -36,9 +40,34 @@ pub(crate) struct Allocation {
     pub state: Mutex<State>,
 }
 
+/// What is special about memory that is not the pool's.
+#[derive(Clone, Default)]
+pub(crate) struct Origin {
+    /// How far past a multiple of 256 it starts.
+    pub skew: u8,
+    /// What it is borrowed from.
+    pub lender: Option<Box<Root>>,
+}
+
+/// Where bytes are, as the device that owns them knows them.
+#[derive(Clone)]
+pub(crate) struct Root {
+    /// The device's number, and the allocation's first generation.
+    pub allocation: (u64, u64),
+    pub offset: u64,
+}
+
+struct ArenaState {
+    /// Spans of other generations are dead.
+    generation: AtomicU64,
+    /// The end of the last buffer that is to read as zeros.
+    zeros_end: AtomicU64,
+    reset_at: Mutex<Caller>,
+}
+
 pub(crate) struct State {
     /// Gone once the generation has ended and nothing holds the memory.
-    live: Option<Live>,
+    pub live: Option<Live>,
     ending: Option<(Ending, Caller)>,
     /// Read-backs that have not staged all their bytes yet, and must before those change.
     readers: Vec<Weak<ReadBack>>,
@@ -53,7 +82,9 @@ pub(crate) struct Live {
     /// the first access, because that often overwrites them.
     pub uncleared_from: u64,
     pub holds: Vec<Hold>,
-    label: Option<Arc<str>>,
+    pub label: Option<Arc<str>>,
+    /// Dropped when the memory is released and the work on it is done.
+    pub keepsakes: Vec<Object>,
 }
 
 /// What a new buffer holds.
@@ -61,11 +92,13 @@ pub(crate) struct Live {
 pub(crate) enum Contents {
     Zeros,
     Unspecified,
+    /// Buffers of either sort.
+    Arena,
 }
 
 impl Allocation {
     pub fn new(device: &Arc<DeviceCore>, order: &Order, contents: Contents) -> Result<Arc<Self>> {
-        Ok(Self::from_grant(device, order, device.allocate(order)?, contents))
+        Ok(Self::from_grant(device, order, device.allocate(order)?, contents, Origin::default()))
     }
 
     pub fn from_grant(
@@ -73,21 +106,49 @@ impl Allocation {
         order: &Order,
         grant: Grant,
         contents: Contents,
+        origin: Origin,
     ) -> Arc<Self> {
         let mut tracker = Tracker::default();
         if let Some(point) = grant.awaits {
             tracker.record(0..order.bytes, Access::Write, point, |_| false);
         }
         let known_zero = grant.fresh && device.rules.fresh_memory_is_zero;
-        let owes_zeros = contents == Contents::Zeros && !known_zero;
+        let owes_zeros =
+            contents == Contents::Arena || (contents == Contents::Zeros && !known_zero);
         let uncleared_from = if owes_zeros { 0 } else { order.bytes };
-        let live =
-            Live { place: grant.place, tracker, uncleared_from, holds: Vec::new(), label: None };
-        Arc::new(Self {
+        let (holds, label, keepsakes) = Default::default();
+        let live = Live { place: grant.place, tracker, uncleared_from, holds, label, keepsakes };
+        let arena = (contents == Contents::Arena).then(|| ArenaState {
+            generation: AtomicU64::new(grant.generation),
+            zeros_end: AtomicU64::new(0),
+            reset_at: Mutex::new(order.caller),
+        });
+        Arc::new(Self::with_life(
+            device,
+            order,
+            grant.generation,
+            live,
+            origin,
+            arena.map(Box::new),
+        ))
+    }
+
+    #[inline]
+    fn with_life(
+        device: &Arc<DeviceCore>,
+        order: &Order,
+        generation: u64,
+        live: Live,
+        origin: Origin,
+        arena: Option<Box<ArenaState>>,
+    ) -> Self {
+        Self {
             device: device.clone(),
-            generation: grant.generation,
+            generation,
             bytes: AtomicU64::new(order.bytes),
             kind: order.kind,
+            origin,
+            arena,
             made_at: order.caller,
             has_readers: AtomicBool::new(false),
             views: AtomicU32::new(0),
@@ -97,27 +158,89 @@ impl Allocation {
                 readers: Vec::new(),
                 last_label: None,
             }),
-        })
+        }
+    }
+
+    /// Ends the generation, and makes a new allocation of all that it had but its holds.
+    pub fn bequeath(&self, state: &mut State, ending: Ending, caller: Caller) -> Option<Arc<Self>> {
+        let live = Live { holds: Vec::new(), ..state.live.take()? };
+        (state.ending, state.last_label) = (Some((ending, caller)), live.label.clone());
+        let order = Order {
+            bytes: self.bytes(),
+            kind: self.kind,
+            timeline: 0,
+            purpose: Purpose::Buffer,
+            caller,
+        };
+        let generation =
+            self.device.succeed(self.generation, live.block(), &order, live.label.clone());
+        Some(Arc::new(Self::with_life(
+            &self.device,
+            &order,
+            generation,
+            live,
+            self.origin.clone(),
+            None,
+        )))
+    }
+
+    pub fn is_arena(&self) -> bool {
+        self.arena.is_some()
+    }
+
+    /// Where the bytes that are to read as zeros end.
+    pub fn zeros_end(&self) -> u64 {
+        self.arena.as_ref().map_or(self.bytes(), |arena| arena.zeros_end.load(Ordering::Relaxed))
+    }
+
+    #[inline]
+    pub fn owe_zeros_until(&self, end: u64) {
+        self.arena.as_ref().inspect(|arena| _ = arena.zeros_end.fetch_max(end, Ordering::Relaxed));
+    }
+
+    /// Begins an arena's next generation. The tracker stays, so new work follows the old.
+    pub fn reset(&self, whole: &Span, caller: Caller) -> Result<u64> {
+        self.device.health.check()?;
+        self.settle_readers(whole.range(), caller);
+        let mut state = self.state.lock();
+        let live = whole.live(&mut state)?;
+        live.refuse_hold(whole.pass, |_| true)?;
+        live.uncleared_from = 0;
+        let generation = self.device.new_generation();
+        if let Some(arena) = &self.arena {
+            *arena.reset_at.lock() = caller;
+            arena.zeros_end.store(0, Ordering::Relaxed);
+            arena.generation.store(generation, Ordering::Relaxed);
+        }
+        Ok(generation)
     }
 
     pub fn bytes(&self) -> u64 {
         self.bytes.load(Ordering::Relaxed)
     }
 
-    /// The living part of `state`, which is this allocation's.
+    /// The living part of `state`, which is this allocation's, for a handle of `generation`.
     #[inline]
-    pub fn live<'a>(&self, state: &'a mut State) -> Result<&'a mut Live> {
-        if let (Some(live), None) = (&mut state.live, state.ending) {
-            return Ok(live);
+    pub fn live<'a>(&self, state: &'a mut State, generation: u64) -> Result<&'a mut Live> {
+        let reset = self
+            .arena
+            .as_ref()
+            .filter(|arena| arena.generation.load(Ordering::Relaxed) != generation);
+        let ending =
+            reset.map(|arena| (Ending::ArenaReset, *arena.reset_at.lock())).or(state.ending);
+        match (&mut state.live, ending) {
+            (Some(live), None) => Ok(live),
+            (live, _) => {
+                let (ending, ended_at) = ending.unwrap_or((Ending::Freed, self.made_at));
+                let label = live.as_ref().map_or(&state.last_label, |live| &live.label).clone();
+                Err(Error::Dead {
+                    label,
+                    ending,
+                    ended_at: ended_at.into(),
+                    made_at: self.made_at.into(),
+                })
+            }
         }
-        let (ending, ended_at) = state.ending.unwrap_or((Ending::Freed, self.made_at));
-        let (ended_at, made_at) = (ended_at.into(), self.made_at.into());
-        Err(Error::Dead { label: state.last_label.clone(), ending, ended_at, made_at })
-    }
-
-    pub fn check(&self) -> Result<()> {
-        self.device.health.check()?;
-        self.live(&mut self.state.lock()).map(drop)
     }
 
     pub fn label(&self) -> Option<Arc<str>> {
@@ -126,16 +249,10 @@ impl Allocation {
     }
 
     pub fn set_label(&self, label: Arc<str>) {
-        if let Ok(live) = self.live(&mut self.state.lock()) {
+        if let Some(live) = &mut self.state.lock().live {
             self.device.label_block(self.generation, live.block(), &label);
             live.label = Some(label);
         }
-    }
-
-    /// The work that an access to `bytes` would have to follow.
-    pub fn hazards(&self, bytes: Range<u64>, access: Access) -> Result<Frontier> {
-        self.device.health.check()?;
-        Ok(self.live(&mut self.state.lock())?.tracker.hazards(bytes, access).collect())
     }
 
     /// Ends the generation, unless it has ended already.
@@ -146,59 +263,21 @@ impl Allocation {
         self.release_if_ended(state);
     }
 
-    /// Ends a hold. The holder's work, if it had any on the device, ends at `work`.
-    pub fn end_hold(&self, hold: &Hold, work: Option<Point>) {
-        let mut state = self.state.lock();
-        if let Some(live) = &mut state.live {
-            if let Some(at) = live.holds.iter().position(|held| held == hold) {
-                live.holds.swap_remove(at);
-            }
-            if let Some(point) = work {
-                live.tracker.record(hold.bytes.clone(), hold.access, point, |at| {
-                    self.device.has_reached(at)
-                });
-            }
-        }
-        self.release_if_ended(state);
-    }
-
-    fn release_if_ended(&self, mut state: MutexGuard<'_, State>) {
+    pub fn release_if_ended(&self, mut state: MutexGuard<'_, State>) {
         let Some((_, ended_at)) = state.ending else { return };
-        if let Some(live) = &state.live {
-            state.last_label = live.label.clone();
-        }
         if let Some(live) = state.live.take_if(|live| live.holds.is_empty()) {
+            state.last_label = live.label.clone();
             drop(state);
             self.release(live, Some(ended_at));
         }
     }
 
     fn release(&self, live: Live, freed_at: Option<Caller>) {
-        let awaits = live.tracker.hazards(0..u64::MAX, Access::Write).collect();
-        self.device.deallocate(self.generation, self.bytes(), live.place, awaits, freed_at);
-    }
-
-    /// Keeps the block from being freed, and from other growth, until the result is dropped.
-    pub fn begin_growth(&self, through: &Span, caller: Caller) -> Result<Growth<'_>> {
-        let mut state = self.state.lock();
-        let live = self.live(&mut state)?;
-        live.refuse_hold(|hold| hold.kind == HoldKind::Growth)?;
-        let refuse = |reason| Err(Error::CannotGrow { label: live.label.clone(), reason });
-        if through.bytes != self.bytes() {
-            return refuse("this handle is a view of a part of it; grow the whole buffer");
-        }
-        if live.place.is_some() && live.block().is_none() {
-            return refuse("its memory is adopted; copy it to a buffer of Tenure's own");
-        }
-        let hold = Hold {
-            kind: HoldKind::Growth,
-            bytes: 0..0,
-            access: Access::Read,
-            lane: None,
-            taken_at: caller,
-        };
-        live.holds.push(hold.clone());
-        Ok(Growth { allocation: self, hold, block: live.block() })
+        let hazards = live.tracker.hazards(0..u64::MAX, Access::Write);
+        let awaits: Frontier = hazards.filter(|point| !self.device.has_passed(*point)).collect();
+        let Live { place, keepsakes, .. } = live;
+        self.device.deallocate(self.generation, self.bytes(), place, &awaits, freed_at);
+        keepsakes.iter().for_each(|keepsake| self.device.keep_until(&awaits, keepsake));
     }
 
     /// Sets the size, and makes the books agree with it and with the place.
@@ -212,12 +291,16 @@ impl Allocation {
         self.device.rebook(live.block(), self.bytes.swap(bytes, Ordering::Relaxed), tenant);
     }
 
-    /// Returns whether someone holds the buffer for writing.
+    /// Returns whether the buffer is leased for writing.
     pub fn add_reader(&self, reader: &Arc<ReadBack>) -> bool {
         let mut state = self.state.lock();
         state.readers.push(Arc::downgrade(reader));
         self.has_readers.store(true, Ordering::Release);
-        state.live.iter().flat_map(|live| &live.holds).any(|hold| hold.access == Access::Write)
+        state
+            .live
+            .iter()
+            .flat_map(|live| &live.holds)
+            .any(|hold| (hold.kind, hold.access) == (HoldKind::Lease, Access::Write))
     }
 
     pub fn remove_reader(&self, reader: &ReadBack) {
@@ -249,29 +332,10 @@ impl Live {
         self.place.as_ref()?.block
     }
 
-    /// Fails if `matters` is true of any hold.
-    #[inline]
-    pub fn refuse_hold(&self, matters: impl Fn(&Hold) -> bool) -> Result<()> {
-        self.holds.iter().find(|hold| matters(hold)).map_or(Ok(()), |hold| {
-            Err(Error::Held {
-                label: self.label.clone(),
-                by: hold.kind,
-                taken_at: hold.taken_at.into(),
-            })
-        })
-    }
-}
-
-/// The hold that a buffer is under while it grows.
-pub(crate) struct Growth<'a> {
-    allocation: &'a Allocation,
-    hold: Hold,
-    pub block: Option<BlockId>,
-}
-
-impl Drop for Growth<'_> {
-    fn drop(&mut self) {
-        self.allocation.end_hold(&self.hold, None);
+    /// The host's way to `bytes` of this, the living part of `allocation`, if it has one.
+    pub fn host_memory(&self, allocation: &Allocation, bytes: Range<u64>) -> Option<HostMemory> {
+        let Region { memory, offset, bytes } = self.place.as_ref()?.region(&bytes);
+        allocation.device.backend.host_memory(memory)?.part(offset, bytes)
     }
 }
 

@@ -4,15 +4,16 @@ use std::{
     fmt,
     marker::PhantomData,
     ops::{Bound, Range, RangeBounds},
-    panic::Location,
+    panic::{AssertUnwindSafe, Location, catch_unwind},
     sync::{Arc, atomic::Ordering},
 };
 
 use bytemuck::Pod;
+use parking_lot::Mutex;
 
 use crate::{
-    Access, Device, Ending, Error, MemoryKind, Pending, Result, allocation::Allocation,
-    pool::BLOCK_ALIGNMENT, trace::Event, tracker::overlap,
+    Access, Device, Ending, Error, MemoryKind, Pending, Result, pool::BLOCK_ALIGNMENT, span::Span,
+    trace::Event, tracker::overlap,
 };
 
 /// Elements of type `T` on a device.
@@ -24,42 +25,6 @@ pub struct Buffer<T> {
     /// It was a part of its allocation when it was made.
     is_view: bool,
     element: PhantomData<fn() -> T>,
-}
-
-/// A buffer without its element type.
-#[derive(Clone)]
-pub(crate) struct Span {
-    pub allocation: Arc<Allocation>,
-    pub offset: u64,
-    pub bytes: u64,
-    pub writable: bool,
-}
-
-impl Span {
-    pub fn whole(allocation: Arc<Allocation>) -> Self {
-        Self { offset: 0, bytes: allocation.bytes(), writable: true, allocation }
-    }
-
-    pub fn range(&self) -> Range<u64> {
-        self.offset..self.offset + self.bytes
-    }
-
-    /// `bytes` from `start` on, which the caller has checked.
-    pub fn part(&self, start: u64, bytes: u64) -> Self {
-        Self { offset: self.offset + start, bytes, ..self.clone() }
-    }
-
-    pub fn ends_allocation(&self) -> bool {
-        self.offset + self.bytes == self.allocation.bytes()
-    }
-
-    pub fn shares_allocation(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.allocation, &other.allocation)
-    }
-
-    pub fn overlaps(&self, other: &Self) -> bool {
-        self.shares_allocation(other) && overlap(&self.range(), &other.range())
-    }
 }
 
 impl<T: Pod> Buffer<T> {
@@ -104,20 +69,7 @@ impl<T: Pod> Buffer<T> {
 
     pub(crate) fn part(&self, range: impl RangeBounds<u64>) -> Result<Span> {
         self.check()?;
-        let len = self.len();
-        let start = match range.start_bound() {
-            Bound::Included(start) => *start,
-            Bound::Excluded(start) => start.saturating_add(1),
-            Bound::Unbounded => 0,
-        };
-        let end = match range.end_bound() {
-            Bound::Included(end) => end.saturating_add(1),
-            Bound::Excluded(end) => *end,
-            Bound::Unbounded => len,
-        };
-        if start > end || end > len {
-            return Err(Error::OutOfRange { label: self.label(), start, end, len });
-        }
+        let Range { start, end } = bounds(range, self.len(), || self.label())?;
         let size = Self::ELEMENT_BYTES;
         Ok(self.span.part(start * size, (end - start) * size))
     }
@@ -128,13 +80,7 @@ impl<T: Pod> Buffer<T> {
     /// [`Error::BadCast`] unless they are whole, aligned elements of `U`; [`Error::Dead`].
     pub fn cast<U: Pod>(&self) -> Result<Buffer<U>> {
         self.check()?;
-        let (Span { offset, bytes, .. }, alignment) = (&self.span, align_of::<U>());
-        if !bytes.is_multiple_of(Buffer::<U>::ELEMENT_BYTES)
-            || !offset.is_multiple_of(alignment as u64)
-        {
-            let (to, size) = (std::any::type_name::<U>(), size_of::<U>());
-            return Err(Error::BadCast { to, offset: *offset, bytes: *bytes, size, alignment });
-        }
+        check_cast::<U>(self.span.skewed_offset(), self.span.bytes)?;
         Ok(Buffer::new(self.span.clone()))
     }
 
@@ -163,7 +109,7 @@ impl<T: Pod> Buffer<T> {
 
     /// A number that its views share, and that no other buffer of the device has had or will have.
     pub fn generation(&self) -> u64 {
-        self.span.allocation.generation
+        self.span.generation
     }
 
     /// The kind of memory that holds it.
@@ -176,9 +122,18 @@ impl<T: Pod> Buffer<T> {
         Device { core: self.span.allocation.device.clone() }
     }
 
-    /// Whether the two have a byte in common.
+    /// Whether its address is known to be a multiple of `bytes`, which it never is beyond 256.
+    pub fn is_aligned_to(&self, bytes: u64) -> bool {
+        BLOCK_ALIGNMENT.is_multiple_of(bytes) && self.span.skewed_offset().is_multiple_of(bytes)
+    }
+
+    /// Whether the two have a byte in common, even if one is [borrowed](Device::borrow).
     pub fn overlaps<U>(&self, other: &Buffer<U>) -> bool {
-        self.span.overlaps(&other.span)
+        let ([ours, theirs], spans) =
+            ([self.span.root(), other.span.root()], [&self.span, &other.span]);
+        let [a, b] = [(&ours, spans[0]), (&theirs, spans[1])]
+            .map(|(root, span)| root.offset..root.offset + span.bytes);
+        ours.allocation == theirs.allocation && overlap(&a, &b)
     }
 
     /// Succeeds while the buffer can be used.
@@ -186,7 +141,7 @@ impl<T: Pod> Buffer<T> {
     /// # Errors
     /// [`Error::Dead`] or [`Error::DeviceLost`], which say why it cannot.
     pub fn check(&self) -> Result<()> {
-        self.span.allocation.check()
+        self.span.check()
     }
 
     /// Is ready when the work submitted so far allows `access` to these bytes: a read waits for
@@ -194,22 +149,73 @@ impl<T: Pod> Buffer<T> {
     ///
     /// Tenure's own calls never need this.
     pub fn ready(&self, access: Access) -> Pending<()> {
-        let allocation = &self.span.allocation;
-        match allocation.hazards(self.span.range(), access) {
-            Ok(points) => {
-                let fences = points.iter().filter_map(|point| allocation.device.fence_at(*point));
-                Pending::after(fences.collect(), ())
-            }
+        match self.span.hazards(access) {
+            Ok(fences) => Pending::after(fences, ()),
             Err(error) => Pending::ready(Err(error)),
         }
+    }
+
+    /// Calls `callback` once the allocation is freed and the work on it is done, or the device
+    /// closes. It may run on any thread, and must not wait for the device.
+    ///
+    /// # Errors
+    /// [`Error::Dead`], and then it is never called.
+    pub fn on_release(&self, callback: impl FnOnce() + Send + 'static) -> Result<()> {
+        let mut state = self.span.allocation.state.lock();
+        let keepsakes = &mut self.span.live(&mut state)?.keepsakes;
+        keepsakes.push(Arc::new(OnDrop(Mutex::new(Some(Box::new(callback))))));
+        Ok(())
     }
 
     /// Frees the whole allocation now, whatever other handles exist: they are dead from here on.
     /// Work that is already submitted still runs. Freeing a dead buffer does nothing.
     #[track_caller]
     pub fn free(self) {
-        self.span.allocation.end(Ending::Freed, Location::caller());
+        if !self.span.allocation.is_arena() {
+            self.span.allocation.end(Ending::Freed, Location::caller());
+        }
     }
+}
+
+struct OnDrop(Mutex<Option<Box<dyn FnOnce() + Send>>>);
+
+impl Drop for OnDrop {
+    fn drop(&mut self) {
+        // The panic has been printed, and must not take a backend's thread with it.
+        drop(self.0.get_mut().take().map(|callback| catch_unwind(AssertUnwindSafe(callback))));
+    }
+}
+
+/// `range` as indices, if it lies within `len` elements.
+pub(crate) fn bounds(
+    range: impl RangeBounds<u64>,
+    len: u64,
+    label: impl FnOnce() -> Option<Arc<str>>,
+) -> Result<Range<u64>> {
+    let start = match range.start_bound() {
+        Bound::Included(start) => *start,
+        Bound::Excluded(start) => start.saturating_add(1),
+        Bound::Unbounded => 0,
+    };
+    let end = match range.end_bound() {
+        Bound::Included(end) => end.saturating_add(1),
+        Bound::Excluded(end) => *end,
+        Bound::Unbounded => len,
+    };
+    if start > end || end > len {
+        return Err(Error::OutOfRange { label: label(), start, end, len });
+    }
+    Ok(start..end)
+}
+
+/// Refuses bytes that are not whole, aligned elements of `T`.
+pub(crate) fn check_cast<T: Pod>(offset: u64, bytes: u64) -> Result<()> {
+    let (to, size, alignment) = (std::any::type_name::<T>(), size_of::<T>(), align_of::<T>());
+    if !bytes.is_multiple_of(Buffer::<T>::ELEMENT_BYTES) || !offset.is_multiple_of(alignment as u64)
+    {
+        return Err(Error::BadCast { to, offset, bytes, size, alignment });
+    }
+    Ok(())
 }
 
 impl<T> Buffer<T> {

@@ -85,6 +85,16 @@ impl fmt::Display for MemoryKind {
     }
 }
 
+/// Where [`Queue::prefetch`](crate::Queue::prefetch) moves unified memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Side {
+    /// To the queue's device.
+    Device,
+    /// To the host.
+    Host,
+}
+
 /// A device's name and abilities.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
@@ -123,6 +133,8 @@ impl DeviceInfo {
             software: false,
             capabilities: Capabilities {
                 memory_kinds: vec![MemoryKind::Device],
+                host_visible_kinds: Vec::new(),
+                wraps_host_memory: false,
                 concurrent_queues: false,
                 wgsl: true,
                 f16: false,
@@ -139,6 +151,10 @@ impl DeviceInfo {
 pub struct Capabilities {
     /// The kinds of memory that it has.
     pub memory_kinds: Vec<MemoryKind>,
+    /// Those that the host [maps](crate::Queue::map) in place.
+    pub host_visible_kinds: Vec<MemoryKind>,
+    /// Whether it can [use host memory in place](crate::Device::wrap).
+    pub wraps_host_memory: bool,
     /// Whether its queues run side by side. If not, they share one timeline.
     pub concurrent_queues: bool,
     /// Whether it can compile WGSL.

@@ -43,6 +43,8 @@ pub(crate) struct DeviceCore {
     pub backend: Box<dyn Backend>,
     /// The number of queues made after the first, under the lock that guards making lanes.
     queues_made: Mutex<u32>,
+    /// No other device of the process has had it.
+    pub number: u64,
     pub info: DeviceInfo,
     pub rules: Rules,
     pub health: Arc<Health>,
@@ -67,6 +69,7 @@ impl Device {
             allocator: Allocator::new(options, &rules),
             backend,
             queues_made: Mutex::new(0),
+            number,
             info,
             rules,
             health: Arc::new(Health::new(name.into())),

@@ -8,12 +8,16 @@
 
 mod allocation;
 mod allocator;
+mod arena;
 pub mod backend;
 mod buffer;
 mod capabilities;
 mod device;
+mod donation;
 mod error;
 mod fence;
+#[cfg(any(unix, windows))]
+mod file;
 mod health;
 mod hold;
 pub mod host;
@@ -25,6 +29,7 @@ mod point;
 mod pool;
 mod queue;
 mod site;
+mod span;
 mod stats;
 mod timeline;
 pub mod trace;
@@ -32,16 +37,20 @@ mod tracker;
 mod units;
 
 pub use allocator::{Pressure, PressureHook};
+pub use arena::Arena;
 pub use buffer::Buffer;
-pub use capabilities::{BackendKind, Capabilities, DeviceInfo, Limits, MemoryKind};
+pub use capabilities::{BackendKind, Capabilities, DeviceInfo, Limits, MemoryKind, Side};
 pub use device::Device;
 pub use error::{Ending, Error, Holder, OutOfMemory, Result};
 pub use fence::Fence;
-pub use hold::HoldKind;
+#[cfg(any(unix, windows))]
+pub use file::FileBuffer;
+pub use half::{bf16, f16};
+pub use hold::{Claim, HoldKind, Lease, Mapping, MappingMut};
 pub use kernel::{Kernel, KernelSource};
 pub use options::{DeviceOptions, Pooling};
 pub use pending::Pending;
-pub use queue::{Launch, Lease, Queue, Rectangle};
+pub use queue::{Launch, Queue, Rectangle};
 pub use site::Site;
 pub use stats::{SlowPath, Stats};
 pub use tracker::Access;

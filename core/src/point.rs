@@ -58,10 +58,6 @@ impl Frontier {
     pub fn covers(&self, point: Point) -> bool {
         self.0.iter().any(|known| known.timeline() == point.timeline() && known.0 >= point.0)
     }
-
-    pub fn forget(&mut self, reached: impl Fn(Point) -> bool) {
-        self.0.retain(|point| !reached(*point));
-    }
 }
 
 impl std::ops::Deref for Frontier {

@@ -81,16 +81,19 @@ pub enum SlowPath {
     PaddedBinding,
     /// A read-back was staged whole, because its buffer was about to change.
     OvertakenRead,
+    /// The host waited for a fence of another device.
+    ForeignFence,
 }
 
 impl SlowPath {
-    const ALL: [Self; 6] = [
+    const ALL: [Self; 7] = [
         Self::UnalignedTransfer,
         Self::CopyWithinBuffer,
         Self::UnalignedBinding,
         Self::SharedBinding,
         Self::PaddedBinding,
         Self::OvertakenRead,
+        Self::ForeignFence,
     ];
 
     /// How to avoid it.
@@ -101,6 +104,7 @@ impl SlowPath {
             Self::UnalignedBinding => "start bound views on multiples of 256 bytes",
             Self::SharedBinding => "keep what a kernel reads and what it writes in two buffers",
             Self::PaddedBinding => "bind at least one element, and a multiple of 4 bytes",
+            Self::ForeignFence => "await the fence before you submit the work that follows it",
             Self::OvertakenRead => "wait for a large read before changing or freeing its buffer",
         }
     }
@@ -114,6 +118,7 @@ impl fmt::Display for SlowPath {
             Self::UnalignedBinding => "unaligned binding",
             Self::SharedBinding => "shared binding",
             Self::PaddedBinding => "padded binding",
+            Self::ForeignFence => "foreign fence",
             Self::OvertakenRead => "overtaken read",
         })
     }

@@ -193,16 +193,12 @@ impl DeviceCore {
         generation: u64,
         bytes: u64,
         place: Option<Place>,
-        mut awaits: Frontier,
+        awaits: &Frontier,
         freed_at: Option<Caller>,
     ) {
-        awaits.forget(|point| self.has_passed(point));
-        let block = place.and_then(|Place { memory, block, .. }| {
-            if block.is_none() {
-                self.keep_until(&awaits, &memory);
-            }
-            block
-        });
+        // The pool must hold the last handle to its own memory, and the application's goes last of all.
+        let block = place.as_ref().and_then(|place| place.block);
+        let foreign = place.filter(|_| block.is_none());
         let mut books = self.allocator.books.lock();
         books.stats.live_buffers -= 1;
         books.resize(bytes, 0);
@@ -211,9 +207,13 @@ impl DeviceCore {
             awaits: awaits.to_vec(),
             site: freed_at.map(Into::into),
         });
-        let Some(block) = block else { return };
-        books.pool.give_back(block, awaits);
+        if let Some(block) = block {
+            books.pool.give_back(block, awaits.clone());
+        }
         drop(books);
+        if let Some(foreign) = foreign {
+            self.keep_until(awaits, &foreign.memory);
+        }
         if self.allocator.forms[0] == Form::Unpooled
             && let Some(turn) = self.allocator.driver_turn.try_lock()
         {
@@ -221,12 +221,50 @@ impl DeviceCore {
         }
     }
 
-    fn keep_until(&self, awaits: &Frontier, object: &Object) {
+    pub(crate) fn keep_until(&self, awaits: &Frontier, object: &Object) {
         for fence in awaits.iter().filter_map(|point| self.fence_at(*point)) {
             fence.timeline.keep_until(fence.value, object.clone());
             // Starts the work. If that fails, the object stays until the next flush.
             drop(fence.is_reached());
         }
+    }
+
+    pub(crate) fn new_generation(&self) -> u64 {
+        let mut books = self.allocator.books.lock();
+        books.generations += 1;
+        books.generations
+    }
+
+    /// Books a new generation in the place of `ended`, and returns it.
+    pub(crate) fn succeed(
+        &self,
+        ended: u64,
+        block: Option<BlockId>,
+        order: &Order,
+        label: Option<Arc<str>>,
+    ) -> u64 {
+        let (buffer, Order { bytes, kind, caller, .. }) = (self.new_generation(), *order);
+        let (mut books, recorder) = (self.allocator.books.lock(), &self.health.recorder);
+        recorder.emit(|| Event::Free {
+            buffer: ended,
+            awaits: Vec::new(),
+            site: Some(caller.into()),
+        });
+        let placement = block.map(|block| books.placement(block));
+        recorder.emit(|| Event::Allocate {
+            buffer,
+            bytes,
+            kind,
+            block: placement,
+            site: caller.into(),
+        });
+        if let Some(label) = &label {
+            recorder.emit(|| Event::Label { buffer, label: label.clone() });
+        }
+        if let Some(block) = block {
+            books.pool.occupy(block, Tenant { generation: buffer, bytes, made_at: caller, label });
+        }
+        buffer
     }
 
     pub(crate) fn label_block(&self, generation: u64, block: Option<BlockId>, label: &Arc<str>) {

@@ -8,10 +8,10 @@ use super::{Backend, Fault, Object, Region, Rules, Signal, Stream};
 use crate::{
     BackendKind, Buffer, Device, DeviceInfo, DeviceOptions, Error, Lease, MemoryKind, Pending,
     Queue, Result,
-    allocation::{Allocation, Contents},
+    allocation::{Allocation, Contents, Origin},
     allocator::{Order, Purpose},
-    buffer::Span,
     error::product,
+    span::Span,
 };
 
 /// Puts Tenure's model on top of a backend.
@@ -100,5 +100,6 @@ pub fn adopt_memory<T: Pod>(
         &order,
         grant,
         Contents::Unspecified,
+        Origin::default(),
     ))))
 }

@@ -6,16 +6,18 @@
 
 mod command;
 mod hooks;
+mod host_memory;
 mod rules;
 
 use std::{any::Any, sync::Arc};
 
 pub use command::{Argument, Command, Region, Rows};
 pub use hooks::*;
+pub use host_memory::HostMemory;
 pub use rules::{Paging, Rules};
 pub use tenure_kernels::Module;
 
-use crate::{Fence, MemoryKind, Result};
+use crate::{Fence, MemoryKind, Result, Side};
 pub use crate::{
     kernel::{NativeCode, Parameter, Role},
     timeline::{Mark, Signal},
@@ -55,6 +57,17 @@ pub trait Backend: Any + Send + Sync {
     /// A new stream, which reports its progress to `signal`.
     fn stream(&self, signal: Signal) -> Result<Box<dyn Stream>, Fault>;
 
+    /// All of a memory object, if the host can use it in place while work runs on its other bytes.
+    fn host_memory(&self, _memory: &Object) -> Option<HostMemory> {
+        None
+    }
+
+    /// A memory object for the host's own memory, which may start and end anywhere. Called only with
+    /// [`wraps_host_memory`](crate::Capabilities::wraps_host_memory).
+    fn wrap(&self, _memory: HostMemory) -> Result<Object, Fault> {
+        Err(Fault::Unsupported("using host memory in place".into()))
+    }
+
     /// Whether this device's streams can [copy](Stream::copy_from_peer) from `other`'s memory.
     fn is_peer(&self, _other: &dyn Backend) -> bool {
         false
@@ -75,6 +88,11 @@ pub trait Stream: Any + Send {
 
     /// Starts all that is recorded, and sees to it that `mark` is signalled when that is done.
     fn flush(&mut self, mark: Mark) -> Result<(), Fault>;
+
+    /// Moves unified memory ahead of its use. It changes no byte, so doing nothing is right too.
+    fn prefetch(&mut self, _region: Region<'_>, _to: Side) -> Result<(), Fault> {
+        Ok(())
+    }
 
     /// Copies from a [peer](Backend::is_peer)'s memory, in the order of both this stream and `peer`.
     fn copy_from_peer(

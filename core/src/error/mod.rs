@@ -2,7 +2,7 @@
 
 mod out_of_memory;
 
-use std::{fmt, sync::Arc, time::Duration};
+use std::{fmt, path::Path, sync::Arc, time::Duration};
 
 pub use out_of_memory::{Holder, OutOfMemory};
 use serde::{Deserialize, Serialize};
@@ -53,6 +53,24 @@ pub enum Error {
     #[non_exhaustive]
     CannotGrow { label: Option<Arc<str>>, reason: &'static str },
 
+    /// The buffer cannot be donated.
+    #[error("{} cannot be donated: {reason}", Named(label))]
+    #[non_exhaustive]
+    CannotDonate { label: Option<Arc<str>>, reason: &'static str },
+
+    /// An arena has no room. The numbers count bytes.
+    #[error(
+        "the arena is full: asked for {asked} bytes, with {used} of {capacity} used; reset it, or \
+         make a larger one"
+    )]
+    #[non_exhaustive]
+    ArenaFull { asked: u64, used: u64, capacity: u64 },
+
+    /// A file cannot be opened, read or written.
+    #[error("cannot use the file {path:?}: {cause}")]
+    #[non_exhaustive]
+    File { path: Arc<Path>, cause: String },
+
     /// The two sides of a transfer differ in length. The numbers count elements.
     #[error("the source has {from} elements and the destination {to}: take a view of the longer")]
     #[non_exhaustive]
@@ -82,7 +100,7 @@ pub enum Error {
     #[non_exhaustive]
     HostMemory { bytes: u64 },
 
-    /// A buffer, kernel, queue or fence was given to a device that did not make it.
+    /// A buffer or a kernel was given to a device that did not make it.
     #[error("{what} belongs to {owner}, and was given to {user}: use it on its own device")]
     #[non_exhaustive]
     WrongDevice { what: String, owner: Arc<str>, user: Arc<str> },
@@ -156,12 +174,18 @@ impl fmt::Debug for Error {
 pub enum Ending {
     /// [`Buffer::free`](crate::Buffer::free) was called.
     Freed,
+    /// Its memory was [donated](crate::Buffer::donate).
+    Donated,
+    /// Its arena was [reset](crate::Arena::reset).
+    ArenaReset,
 }
 
 impl fmt::Display for Ending {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Freed => "freed",
+            Self::Donated => "donated",
+            Self::ArenaReset => "its arena was reset",
         })
     }
 }

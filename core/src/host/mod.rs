@@ -18,7 +18,7 @@ use stream::{Attempt, Worker};
 
 use crate::{
     BackendKind, Device, DeviceInfo, DeviceOptions, Fence, Limits, MemoryKind, Result,
-    backend::{self, Backend, Code, Direction, Fault, Object, Rules, Signal},
+    backend::{self, Backend, Code, Direction, Fault, HostMemory, Object, Rules, Signal},
     units::KIB,
 };
 
@@ -30,6 +30,8 @@ pub fn info() -> DeviceInfo {
     info.software = true;
     let capabilities = &mut info.capabilities;
     capabilities.memory_kinds = MemoryKind::ALL.into();
+    capabilities.host_visible_kinds = MemoryKind::ALL.into();
+    capabilities.wraps_host_memory = true;
     (capabilities.concurrent_queues, capabilities.f16, capabilities.subgroups) = (true, true, true);
     // Those of a large GPU, so that what runs on one runs here. WGSL counts bytes in 32 bits.
     capabilities.limits = Limits {
@@ -90,12 +92,21 @@ impl Backend for Host {
         if self.0.faults.exhausted.load(Ordering::SeqCst) {
             return Err(Fault::OutOfMemory);
         }
-        memory::Memory::zeroed(bytes)
+        memory::zeroed(bytes)
+    }
+
+    fn host_memory(&self, memory: &Object) -> Option<HostMemory> {
+        memory.downcast_ref().cloned()
+    }
+
+    fn wrap(&self, memory: HostMemory) -> Result<Object, Fault> {
+        self.0.faults.on_call()?;
+        Ok(Arc::new(memory))
     }
 
     fn staging(&self, _direction: Direction, bytes: u64) -> Result<Object, Fault> {
         self.0.faults.on_call()?;
-        memory::Memory::zeroed(bytes)
+        memory::zeroed(bytes)
     }
 
     fn read_staging(&self, staging: &Object, at: u64, into: &mut [u8]) -> Result<(), Fault> {

@@ -106,8 +106,8 @@ impl Step {
                 let bindings = operands.iter().map(|operand| match operand {
                     // SAFETY: see the module's note. Core refuses arguments that overlap a written one.
                     Operand::Buffer(slice, Access::Read) => Bytes::Read(unsafe { slice.bytes() }),
-                    // SAFETY: as above.
                     Operand::Buffer(slice, Access::Write) => {
+                        // SAFETY: as above.
                         Bytes::Write(unsafe { slice.bytes_mut() })
                     }
                     Operand::Value(words) => Bytes::Read(bytemuck::cast_slice(words)),

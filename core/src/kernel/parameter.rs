@@ -3,6 +3,7 @@
 use std::any::TypeId;
 
 use bytemuck::Pod;
+use half::{bf16, f16};
 use tenure_kernels::{Binding, Scalar, Space};
 
 use crate::{Access, backend::Rules};
@@ -86,7 +87,7 @@ impl Parameter {
             Scalar::F32 => Number::of::<f32>(),
             Scalar::I32 => Number::of::<i32>(),
             Scalar::U32 => Number::of::<u32>(),
-            Scalar::F16 => Some(Number("f16")),
+            Scalar::F16 => Number::of::<f16>(),
         });
         Self { name: binding.name.clone(), role, used: binding.used, alignment, shape, number }
     }
@@ -111,7 +112,7 @@ impl Number {
                 }
             )*};
         }
-        first_of!(f32, u32, i32, f64, u64, i64);
+        first_of!(f16, bf16, f32, u32, i32, f64, u64, i64);
         None
     }
 }

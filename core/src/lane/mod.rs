@@ -112,6 +112,7 @@ impl Lane {
         locked.state.scratch.take_if(|scratch| passed(scratch.busy_until));
         drop(locked);
         self.downloads.lock().shrink_to(0, passed);
+        self.timeline.drop_kept();
     }
 
     fn mark(&self) -> Mark {

@@ -13,11 +13,10 @@ use crate::{
     Access, Fence, Result,
     allocation::{self, Allocation},
     backend::Region,
-    buffer::Span,
     device::DeviceCore,
-    hold::Hold,
     point::{Frontier, Point},
     site::Caller,
+    span::Span,
     trace::{BufferAccess, Event, Verb},
 };
 
@@ -65,15 +64,13 @@ pub(crate) struct Submission<'a> {
 pub(crate) struct Locked<'a>(SmallVec<[(&'a Allocation, MutexGuard<'a, allocation::State>); 8]>);
 
 impl<'a> Locked<'a> {
-    fn new(uses: &[Use<'a>]) -> Result<Self> {
+    fn new(uses: &[Use<'a>]) -> Self {
         let mut allocations: SmallVec<[&Allocation; 8]> =
             uses.iter().map(Use::allocation).collect();
         // One order for everyone, so that two lanes cannot deadlock.
         allocations.sort_unstable_by_key(|allocation| allocation.generation);
         allocations.dedup_by_key(|allocation| allocation.generation);
-        let mut locked = Self(allocations.iter().map(|each| (*each, each.state.lock())).collect());
-        locked.0.iter_mut().try_for_each(|(allocation, state)| allocation.live(state).map(drop))?;
-        Ok(locked)
+        Self(allocations.iter().map(|each| (*each, each.state.lock())).collect())
     }
 
     fn position(&self, of: &Use<'_>) -> usize {
@@ -82,16 +79,19 @@ impl<'a> Locked<'a> {
 
     pub fn live(&mut self, of: &Use<'_>) -> Result<&mut allocation::Live> {
         let position = self.position(of);
-        let (allocation, state) = &mut self.0[position];
-        allocation.live(state)
+        of.span.live(&mut self.0[position].1)
     }
 
     /// For uses of two different allocations.
     pub fn both(&mut self, of: &[Use<'_>; 2]) -> Result<[&mut allocation::Live; 2]> {
-        let first_is_lower = self.position(&of[0]) == 0;
-        let (lower, higher) = self.0.split_at_mut(1);
-        let [lower, higher] = [&mut lower[0], &mut higher[0]].map(|(each, state)| each.live(state));
-        Ok(if first_is_lower { [lower?, higher?] } else { [higher?, lower?] })
+        let (first, second) = match self.position(&of[0]) {
+            0 => self.0.split_at_mut(1),
+            _ => {
+                let (second, first) = self.0.split_at_mut(1);
+                (first, second)
+            }
+        };
+        Ok([of[0].span.live(&mut first[0].1)?, of[1].span.live(&mut second[0].1)?])
     }
 
     fn region<'s>(&'s self, of: &Use<'_>, device: &'s DeviceCore) -> Region<'s> {
@@ -110,22 +110,26 @@ impl LockedLane<'_> {
         submission: &Submission<'_>,
         record: impl FnOnce(&mut Work<'_>, &[Region<'_>]) -> Result<()>,
     ) -> Result<Fence> {
-        self.submit_then(submission, record, |_, _| Ok(()))
+        self.submit_then(submission, record, |_, _| Ok(())).map(|(fence, ())| fence)
     }
 
     /// If the work is recorded, `then` sees its allocations before anyone else does.
-    pub fn submit_then(
+    pub fn submit_then<R>(
         &mut self,
         submission: &Submission<'_>,
         record: impl FnOnce(&mut Work<'_>, &[Region<'_>]) -> Result<()>,
-        then: impl FnOnce(&mut Locked<'_>, Point) -> Result<()>,
-    ) -> Result<Fence> {
+        then: impl FnOnce(&mut Locked<'_>, Point) -> Result<R>,
+    ) -> Result<(Fence, R)> {
         let (device, lane, uses) = (self.device, self.lane, submission.uses);
         device.health.check()?;
-        let mut locked = Locked::new(uses)?;
+        let mut locked = Locked::new(uses);
         for each in uses {
-            let forbids = |hold: &Hold| hold.forbids(&each.bytes, each.access(), Some(lane.number));
-            locked.live(each)?.refuse_hold(forbids)?;
+            locked.live(each)?.refuse_conflict(
+                each.span.pass,
+                &each.bytes,
+                each.access(),
+                Some(lane.number),
+            )?;
         }
         let point = Point::new(lane.number, lane.timeline.submitted() + 1);
         // Even if a command fails, those before it are in the stream and own this value.
@@ -140,14 +144,14 @@ impl LockedLane<'_> {
         drop(locked);
 
         self.state.stream.commit(lane.mark());
-        outcome?;
+        let made = outcome?;
         self.state.unflushed = self.state.unflushed.saturating_add(1);
         let batch_is_full =
             device.rules.batch_size.is_some_and(|size| self.state.unflushed >= size);
         if batch_is_full || self.state.uploads.unflushed_bytes >= PIECE {
             self.flush()?;
         }
-        Ok(lane.latest_fence())
+        Ok((lane.latest_fence(), made))
     }
 
     /// A new point that follows whatever other code has put on the stream.
@@ -192,7 +196,7 @@ impl Work<'_> {
             let overwrites_on =
                 each.intent == Intent::Overwrite && each.bytes.start <= live.uncleared_from;
             if !each.bytes.is_empty() && each.bytes.end > live.uncleared_from && !overwrites_on {
-                self.clear(live, each.allocation().bytes())?;
+                self.clear(live, each.allocation().zeros_end())?;
             }
             hazards.extend(live.tracker.hazards(each.bytes.clone(), each.access()));
         }

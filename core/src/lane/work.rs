@@ -2,7 +2,7 @@
 
 use super::{Chunk, State};
 use crate::{
-    Access, Result, SlowPath, allocation,
+    Access, Result, Side, SlowPath, allocation,
     backend::{Command, Fault, Object, Region, Rows},
     device::DeviceCore,
     point::{Frontier, Point},
@@ -19,16 +19,19 @@ pub(crate) struct Work<'a> {
 }
 
 impl Work<'_> {
-    /// Writes the zeros that an allocation of `size` bytes still owes.
-    pub(super) fn clear(&mut self, live: &mut allocation::Live, size: u64) -> Result<()> {
-        let owed = live.uncleared_from..size;
+    /// Writes the zeros that an allocation still owes, up to `end`.
+    pub(super) fn clear(&mut self, live: &mut allocation::Live, end: u64) -> Result<()> {
+        let owed = live.uncleared_from..end;
+        if owed.is_empty() {
+            return Ok(());
+        }
         self.follow(&live.tracker.hazards(owed.clone(), Access::Write).collect())?;
         live.tracker
             .record(owed.clone(), Access::Write, self.point, |at| self.device.has_reached(at));
         if let Some(place) = &live.place {
             self.fill(self.padded(place.region(&owed), true), &[0])?;
         }
-        live.uncleared_from = size;
+        live.uncleared_from = end;
         Ok(())
     }
 
@@ -62,6 +65,10 @@ impl Work<'_> {
     ) -> Result<()> {
         let copied = self.state.stream.copy_from_peer(&*source.state.stream, from, to);
         copied.map_err(|fault| self.device.health.explain(fault))
+    }
+
+    pub fn prefetch(&mut self, region: Region<'_>, to: Side) -> Result<()> {
+        self.state.stream.prefetch(region, to).map_err(|fault| self.device.health.explain(fault))
     }
 
     /// Whether the backend moves bytes at all these offsets and sizes directly.

@@ -9,10 +9,10 @@ use crate::{
     Buffer, Error, Fence, Result, SlowPath,
     allocation::Contents,
     backend::{Region, Rows},
-    buffer::Span,
     error::product,
     lane::{Intent, PIECE, Use, Work},
     site::Caller,
+    span::Span,
     trace::Verb,
 };
 

@@ -9,9 +9,12 @@ use crate::{
     Access, Buffer, Error, Fence, HoldKind, Result,
     allocation::{Allocation, Contents},
     allocator::{Order, Purpose},
-    buffer::Span,
     error::product,
+    hold::{Held, Pass},
     lane::{Intent, Use},
+    pool::BlockId,
+    site::Caller,
+    span::Span,
     trace::Verb,
 };
 
@@ -31,7 +34,7 @@ impl Queue {
         let (span, caller) = (&buffer.span, Location::caller());
         let (allocation, bytes) = (&span.allocation, product(len, Buffer::<T>::ELEMENT_BYTES)?);
         let unchanged = self.submit_nothing(&[Use::of(span, Intent::Modify)])?;
-        let growth = allocation.begin_growth(span, caller)?;
+        let (growth, block) = begin_growth(span, caller)?;
         if bytes < span.bytes {
             let reason = "the new length is shorter; take a view instead";
             return Err(Error::CannotGrow { label: allocation.label(), reason });
@@ -41,17 +44,16 @@ impl Queue {
         }
 
         let purpose = Purpose::Growing { from: span.bytes };
-        let order =
-            Order { bytes, kind: allocation.kind, timeline: self.lane.number, purpose, caller };
-        let in_place = growth.block.map_or(Ok(false), |block| self.device.extend(block, &order))?;
-        let fence =
+        let order = Order { kind: allocation.kind, purpose, ..self.order(bytes, caller) };
+        let in_place = block.map_or(Ok(false), |block| self.device.extend(block, &order))?;
+        let (fence, ()) =
             if in_place { self.lengthen(span, &order)? } else { self.relocate(span, &order)? };
         drop(growth);
         buffer.span.bytes = bytes;
         Ok(fence)
     }
 
-    fn lengthen(&self, span: &Span, order: &Order) -> Result<Fence> {
+    fn lengthen(&self, span: &Span, order: &Order) -> Result<(Fence, ())> {
         // The rest of the block may await its last owner's work, as the buffer's first bytes did.
         // Following all that touched those is enough to follow that.
         let uses = [Use::of(span, Intent::Modify)];
@@ -68,7 +70,7 @@ impl Queue {
     }
 
     /// Copies to a new buffer, and trades blocks with it.
-    fn relocate(&self, span: &Span, order: &Order) -> Result<Fence> {
+    fn relocate(&self, span: &Span, order: &Order) -> Result<(Fence, ())> {
         let spare = Span::whole(Allocation::new(&self.device, order, Contents::Unspecified)?);
         let uses = [Use::of(span, Intent::Modify), Use::of(&spare, Intent::Overwrite)];
         self.lane.lock(&self.device).submit_then(
@@ -79,7 +81,9 @@ impl Queue {
             },
             |locked, _| {
                 let [live, spare_live] = locked.both(&uses)?;
-                live.refuse_hold(|hold| hold.kind != HoldKind::Growth)?;
+                live.refuse_hold(Pass::default(), |hold| {
+                    !matches!(hold.kind, HoldKind::Growth | HoldKind::Claim)
+                })?;
                 std::mem::swap(&mut live.place, &mut spare_live.place);
                 std::mem::swap(&mut live.tracker, &mut spare_live.tracker);
                 spare.allocation.resize(spare_live, span.bytes);
@@ -88,4 +92,22 @@ impl Queue {
             },
         )
     }
+}
+
+/// Keeps the block from being freed, and from other growth, while the result lives.
+fn begin_growth(span: &Span, caller: Caller) -> Result<(Held, Option<BlockId>)> {
+    let mut state = span.allocation.state.lock();
+    let live = span.live(&mut state)?;
+    live.refuse_hold(span.pass, |hold| hold.kind == HoldKind::Growth)?;
+    let refuse = |reason| Err(Error::CannotGrow { label: live.label.clone(), reason });
+    if !span.is_whole() {
+        return refuse("this handle is a view, or from an arena; grow a whole buffer");
+    }
+    if live.place.is_some() && live.block().is_none() {
+        return refuse("its memory is not the pool's; copy it to a new buffer");
+    }
+    Ok((
+        Held::enter(live, &span.part(0, 0), HoldKind::Growth, Access::Read, None, caller),
+        live.block(),
+    ))
 }

@@ -3,7 +3,7 @@
 mod copy;
 mod grow;
 mod launch;
-mod lease;
+
 mod read;
 mod transfer;
 mod write;
@@ -13,21 +13,23 @@ use std::{fmt, panic::Location, sync::Arc};
 use bytemuck::Pod;
 pub use copy::Rectangle;
 pub use launch::Launch;
-pub use lease::Lease;
-pub(crate) use read::ReadBack;
 
+pub(crate) use read::{Next, ReadBack, zeroed_vec};
+
+#[cfg(doc)]
+use crate::Error;
 use crate::{
-    Access, Buffer, Device, Error, Fence, MemoryKind, Result,
+    Access, Buffer, Device, Fence, MemoryKind, Result, Side, SlowPath,
     allocation::{Allocation, Contents},
     allocator::{Order, Purpose},
     backend::Region,
-    buffer::Span,
     device::DeviceCore,
     error::{Named, product},
-    lane::{Lane, LockedLane, Submission, Use, Work},
+    lane::{Intent, Lane, LockedLane, Submission, Use, Work},
     point::Frontier,
     site::Caller,
-    trace::Verb,
+    span::Span,
+    trace::{Verb, WaitReason},
 };
 
 /// A line of work on a device. Clones refer to the same queue, and any thread may use it.
@@ -104,9 +106,18 @@ impl Queue {
         contents: Contents,
         caller: Caller,
     ) -> Result<Span> {
-        let order =
-            Order { bytes, kind, timeline: self.lane.number, purpose: Purpose::Buffer, caller };
+        let order = Order { kind, ..self.order(bytes, caller) };
         Allocation::new(&self.device, &order, contents).map(Span::whole)
+    }
+
+    pub(crate) fn order(&self, bytes: u64, caller: Caller) -> Order {
+        Order {
+            bytes,
+            kind: self.kind,
+            timeline: self.lane.number,
+            purpose: Purpose::Buffer,
+            caller,
+        }
     }
 
     /// A buffer that serves one call's detour.
@@ -127,11 +138,13 @@ impl Queue {
         self.device.flush(self.lane.number)
     }
 
-    /// Holds this queue's later work until all `fences` are reached. The host does not wait.
+    /// Holds this queue's later work until all `fences` are reached.
+    ///
+    /// For this device's fences the host does not wait. No driver can wait for another's work, so
+    /// for a fence of another device this call blocks, which is [counted](SlowPath::ForeignFence).
     ///
     /// # Errors
-    /// [`Error::WrongDevice`] for an unreached fence of another device, and [`Error::DeviceLost`]
-    /// if that device or this one is lost.
+    /// [`Error::DeviceLost`] if this device, or that of a fence, is lost.
     #[track_caller]
     pub fn wait_for(&self, fences: &[Fence]) -> Result<Fence> {
         let mut points = Frontier::default();
@@ -140,34 +153,55 @@ impl Queue {
                 Some(point) => points.include(point),
                 None if fence.is_reached()? => {}
                 None => {
-                    let owner = fence.timeline.owner().map(|(owner, _)| owner.health.name.clone());
-                    return Err(Error::WrongDevice {
-                        what: "a fence that is not reached yet".into(),
-                        owner: owner.unwrap_or_else(|| "a closed device".into()),
-                        user: self.device.health.name.clone(),
-                    });
+                    self.device.note_slow_path(SlowPath::ForeignFence, 0, Location::caller());
+                    fence.block(None, WaitReason::Fence, Location::caller())?;
                 }
             }
         }
         self.submit(Verb::Wait, &[], Location::caller(), |work, _| work.follow(&points))
     }
 
+    /// Moves unified memory to where it is needed next, in this queue's order, so that using it
+    /// there takes no page faults. Other kinds of memory stay where they are.
+    ///
+    /// # Errors
+    /// Those of every call to a queue.
+    #[track_caller]
+    pub fn prefetch<T: Pod>(&self, buffer: &Buffer<T>, to: Side) -> Result<Fence> {
+        let uses = [Use::of(&buffer.span, Intent::Read)];
+        if buffer.is_empty() || buffer.kind() != MemoryKind::Unified {
+            return self.submit_nothing(&uses);
+        }
+        self.submit(Verb::Prefetch, &uses, Location::caller(), |work, regions| {
+            work.prefetch(regions[0], to)
+        })
+    }
+
+    /// Has the device write the zeros that `span` is still owed.
+    pub(crate) fn touch(&self, span: &Span, caller: Caller) -> Result<Fence> {
+        self.submit(Verb::Fill, &[Use::of(span, Intent::Read)], caller, |_, _| Ok(()))
+    }
+
+    #[inline]
+    pub(crate) fn check_owner(&self, span: &Span) -> Result<()> {
+        let allocation = &span.allocation;
+        self.device.check_owner(&allocation.device, || Named(&allocation.label()).to_string())
+    }
+
     /// Checks that the uses are allowed here.
     fn check(&self, uses: &[Use<'_>]) -> Result<()> {
         self.device.health.check()?;
         for each in uses {
-            let allocation = &each.span.allocation;
-            self.device
-                .check_owner(&allocation.device, || Named(&allocation.label()).to_string())?;
-            if each.access() == Access::Write && !each.span.writable {
-                return Err(Error::ReadOnly { label: allocation.label() });
+            self.check_owner(each.span)?;
+            if each.access() == Access::Write {
+                each.span.check_writable()?;
             }
         }
         Ok(())
     }
 
     /// Checks the uses, and takes the lane for their submission.
-    fn begin(&self, uses: &[Use<'_>], caller: Caller) -> Result<LockedLane<'_>> {
+    pub(crate) fn begin(&self, uses: &[Use<'_>], caller: Caller) -> Result<LockedLane<'_>> {
         self.check(uses)?;
         for each in uses.iter().filter(|each| each.access() == Access::Write) {
             each.span.allocation.settle_readers(each.bytes.clone(), caller);
@@ -175,7 +209,12 @@ impl Queue {
         Ok(self.lane.lock(&self.device))
     }
 
-    fn submission<'a>(&self, verb: Verb, uses: &'a [Use<'a>], caller: Caller) -> Submission<'a> {
+    pub(crate) fn submission<'a>(
+        &self,
+        verb: Verb,
+        uses: &'a [Use<'a>],
+        caller: Caller,
+    ) -> Submission<'a> {
         Submission { queue: self.id, verb, kernel: None, uses, caller }
     }
 
@@ -190,9 +229,9 @@ impl Queue {
     }
 
     /// Work that has nothing to do is checked like any other.
-    fn submit_nothing(&self, uses: &[Use<'_>]) -> Result<Fence> {
+    pub(crate) fn submit_nothing(&self, uses: &[Use<'_>]) -> Result<Fence> {
         self.check(uses)?;
-        uses.iter().try_for_each(|each| each.span.allocation.check())?;
+        uses.iter().try_for_each(|each| each.span.check())?;
         Ok(self.fence())
     }
 }

@@ -13,9 +13,9 @@ use super::Queue;
 use crate::{
     Buffer, Error, Fence, Pending, Result, SlowPath,
     backend::{Command, Region},
-    buffer::Span,
     lane::{Chunk, Intent, PIECE, Use},
     site::Caller,
+    span::Span,
     trace::Verb,
     tracker::overlap,
 };
@@ -28,10 +28,9 @@ impl Queue {
     /// The result is [`Error::HostMemory`] if the host has no memory for it.
     #[track_caller]
     pub fn read<T: Pod>(&self, from: &Buffer<T>) -> Pending<Vec<T>> {
-        let len = usize::try_from(from.len()).ok();
-        match len.and_then(|len| bytemuck::allocation::try_zeroed_vec(len).ok()) {
-            Some(target) => self.read_to(&from.span, target, |vec| bytemuck::cast_slice_mut(vec)),
-            None => Pending::ready(Err(Error::HostMemory { bytes: from.byte_len() })),
+        match zeroed_vec(from) {
+            Ok(target) => self.read_to(&from.span, target, |vec| bytemuck::cast_slice_mut(vec)),
+            Err(error) => Pending::ready(Err(error)),
         }
     }
 
@@ -52,16 +51,18 @@ impl Queue {
 
     #[track_caller]
     fn read_to<R>(&self, from: &Span, target: R, bytes: fn(&mut R) -> &mut [u8]) -> Pending<R> {
-        if from.bytes == 0 {
-            return Pending::ready(
-                self.submit_nothing(&[Use::of(from, Intent::Read)]).map(|_| target),
-            );
-        }
         match ReadBack::start(self, from, Location::caller()) {
             Ok(read) => Pending::reading(read, target, bytes),
             Err(error) => Pending::ready(Err(error)),
         }
     }
+}
+
+/// Room on the host for the elements of `buffer`.
+pub(crate) fn zeroed_vec<T: Pod>(buffer: &Buffer<T>) -> Result<Vec<T>> {
+    let len = usize::try_from(buffer.len()).ok();
+    let vec = len.and_then(|len| bytemuck::allocation::try_zeroed_vec(len).ok());
+    vec.ok_or(Error::HostMemory { bytes: buffer.byte_len() })
 }
 
 pub(crate) struct ReadBack {
@@ -86,7 +87,7 @@ struct Piece {
     bytes: usize,
 }
 
-pub(super) enum Next {
+pub(crate) enum Next {
     /// `bytes` arrived, which are those from `start` on.
     Piece {
         start: u64,
@@ -106,11 +107,16 @@ enum Overdraft {
 }
 
 impl ReadBack {
-    pub(super) fn start(queue: &Queue, from: &Span, caller: Caller) -> Result<Arc<Self>> {
+    pub(crate) fn start(queue: &Queue, from: &Span, caller: Caller) -> Result<Arc<Self>> {
         queue.submit_nothing(&[Use::of(from, Intent::Read)])?;
         let progress = Mutex::new(Progress { unstaged: Some(from.clone()), ..Progress::default() });
         let read = Arc::new(Self { progress, queue: queue.clone(), caller });
         let mut progress = read.progress.lock();
+        if from.bytes == 0 {
+            read.stop_staging(&mut progress);
+            drop(progress);
+            return Ok(read);
+        }
         // A holder's writes do not announce themselves, so they cannot be waited out.
         let may_change_unseen = from.allocation.add_reader(&read);
         read.stage(
@@ -134,7 +140,7 @@ impl ReadBack {
     }
 
     /// Copies the next piece, of at most [`PIECE`] bytes, to the start of `into`.
-    pub(super) fn next_piece(&self, into: &mut [u8]) -> Result<Next> {
+    pub(crate) fn next_piece(&self, into: &mut [u8]) -> Result<Next> {
         let (device, lane) = (&self.queue.device, &self.queue.lane);
         let progress = &mut *self.progress.lock();
         progress.failure.clone().map_or(Ok(()), Err)?;

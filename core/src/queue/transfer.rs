@@ -8,9 +8,9 @@ use parking_lot::Mutex;
 use super::{Queue, ReadBack, read::Next};
 use crate::{
     Buffer, Error, Fence, Pending, Result,
-    buffer::Span,
     lane::{Intent, PIECE, Use},
     site::Caller,
+    span::Span,
     trace::Verb,
 };
 

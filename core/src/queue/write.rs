@@ -9,10 +9,10 @@ use crate::{
     Buffer, Error, Fence, Result,
     allocation::Contents,
     backend::Region,
-    buffer::Span,
     error::within,
     lane::{Intent, PIECE, Use},
     site::Caller,
+    span::Span,
     trace::Verb,
 };
 
@@ -45,7 +45,7 @@ impl Queue {
     }
 
     /// Writes `data` to the start of `to`.
-    pub(super) fn write_bytes(&self, to: &Span, data: &[u8], caller: Caller) -> Result<Fence> {
+    pub(crate) fn write_bytes(&self, to: &Span, data: &[u8], caller: Caller) -> Result<Fence> {
         let mut fence = None;
         for (piece, start) in data.chunks(PIECE as usize).zip((to.offset..).step_by(PIECE as usize))
         {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::Point;
-use crate::{Access, BackendKind, MemoryKind, OutOfMemory, Site, SlowPath};
+use crate::{Access, BackendKind, HoldKind, MemoryKind, OutOfMemory, Site, SlowPath};
 
 /// The first line of a trace.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -50,12 +50,12 @@ pub enum Event {
     /// The number of handles to all of a buffer, and of views of its parts, changed from 1 and 0.
     #[non_exhaustive]
     Handles { buffer: u64, handles: u32, views: u32 },
-    /// A buffer was lent to other code.
+    /// A buffer was claimed, mapped, leased or lent.
     #[non_exhaustive]
-    Lease { buffer: u64, access: Access, site: Site },
-    /// One of its leases ended. The borrower's work ends at `fence`.
+    Hold { buffer: u64, kind: HoldKind, access: Access, site: Site },
+    /// One of its holds ended. The holder's own work on the device, if any, ends at `fence`.
     #[non_exhaustive]
-    LeaseEnd { buffer: u64, fence: Point },
+    HoldEnd { buffer: u64, kind: HoldKind, fence: Option<Point> },
     /// A buffer was freed at `site`, or dropped. Work up to `awaits` still uses its block.
     #[non_exhaustive]
     Free { buffer: u64, awaits: Vec<Point>, site: Option<Site> },
@@ -148,6 +148,8 @@ pub enum Verb {
     Lease,
     /// A buffer's growth.
     Grow,
+    /// A move of unified memory.
+    Prefetch,
 }
 
 /// Why a thread blocked.

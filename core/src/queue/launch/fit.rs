@@ -8,9 +8,9 @@ use super::{Content, Given, Launch, Slot};
 use crate::{
     Access, Result, SlowPath,
     backend::{Argument, Role},
-    buffer::Span,
     error::within,
     kernel::{Number, Parameter, Shape},
+    span::Span,
 };
 
 /// How a view is bound.
@@ -78,6 +78,11 @@ impl Slot<'_> {
     }
 }
 
+/// WGSL without `f16` reads halves out of words, with `unpack2x16float` or shifts.
+fn packs(declared: &str, given: &str) -> bool {
+    declared == "u32" && matches!(given, "f16" | "bf16")
+}
+
 /// An argument as messages name it.
 struct Called<'a>(usize, &'a Parameter);
 
@@ -139,7 +144,7 @@ impl Launch<'_> {
             (Given::Buffer(span), _) => Content::Buffer(span, self.fit(&called, span)?),
         };
         match (parameter.number, number) {
-            (Some(Number(declared)), Some(Number(given))) if declared != given => Err(self.refuse(format!(
+            (Some(Number(declared)), Some(Number(given))) if declared != given && !packs(declared, given) => Err(self.refuse(format!(
                 "{called} holds {declared}, and got {given}: change the type, or `cast` if the bits are meant"
             ))),
             _ => Ok(content),
@@ -156,7 +161,7 @@ impl Launch<'_> {
             let remedy = "bind views of it, in several launches";
             within(format_args!("the size in bytes of {called}"), fit.bound_bytes, limit, remedy)?;
         }
-        if fit.bytes > 0 && !span.offset.is_multiple_of(parameter.alignment) {
+        if fit.bytes > 0 && !span.skewed_offset().is_multiple_of(parameter.alignment) {
             fit.detour = Some(SlowPath::UnalignedBinding);
         }
         Ok(fit)

@@ -13,11 +13,11 @@ use crate::{
     Access, Buffer, Error, Fence, Kernel, Result,
     allocation::Contents,
     backend::{Argument, Command, Object},
-    buffer::Span,
     error::within,
     kernel::{Compiled, Number, Parameter},
     lane::{Intent, Submission, Use},
     site::Caller,
+    span::Span,
     trace::Verb,
 };
 

@@ -4,14 +4,12 @@ use std::{fmt, panic::Location};
 
 use bytemuck::Pod;
 
-use super::Queue;
+use super::{Held, HoldKind};
 use crate::{
-    Access, Buffer, HoldKind, Result,
+    Access, Buffer, Queue, Result,
     backend::{Object, Region},
-    buffer::Span,
-    hold::Hold,
     lane::{Intent, Use},
-    trace::{Event, Verb},
+    trace::Verb,
 };
 
 /// A buffer lent to other code, which works on it in the order of one queue.
@@ -24,11 +22,11 @@ use crate::{
 /// go on using the buffer; conflicting work on another is [`Error::Held`](crate::Error::Held).
 #[must_use = "the lease ends when this is dropped"]
 pub struct Lease {
-    pub(crate) queue: Queue,
-    span: Span,
-    hold: Hold,
+    // Dropped first, so that the pool holds the last handle to its memory.
     memory: Object,
     offset: u64,
+    queue: Queue,
+    held: Held,
 }
 
 impl Queue {
@@ -39,27 +37,21 @@ impl Queue {
     #[track_caller]
     pub fn lease<T: Pod>(&self, buffer: &Buffer<T>, access: Access) -> Result<Lease> {
         let (span, caller) = (&buffer.span, Location::caller());
-        let lane = Some(self.lane.number);
-        let hold =
-            Hold { kind: HoldKind::Lease, bytes: span.range(), access, lane, taken_at: caller };
         let uses =
             [Use::of(span, if access == Access::Write { Intent::Modify } else { Intent::Read })];
         let (mut memory, mut offset) = (self.device.no_memory.clone(), 0);
-        self.begin(&uses, caller)?.submit_then(
+        let (_, held) = self.begin(&uses, caller)?.submit_then(
             &self.submission(Verb::Lease, &uses, caller),
             |_, regions| {
                 (memory, offset) = (regions[0].memory.clone(), regions[0].offset);
                 Ok(())
             },
-            |locked, _| locked.live(&uses[0]).map(|live| live.holds.push(hold.clone())),
+            |locked, _| {
+                let (live, lane) = (locked.live(&uses[0])?, Some(self.lane.number));
+                Ok(Held::enter(live, span, HoldKind::Lease, access, lane, caller))
+            },
         )?;
-        let generation = span.allocation.generation;
-        self.device.health.recorder.emit(|| Event::Lease {
-            buffer: generation,
-            access,
-            site: caller.into(),
-        });
-        let lease = Lease { queue: self.clone(), span: span.clone(), hold, memory, offset };
+        let lease = Lease { memory, offset, queue: self.clone(), held };
         if self.device.rules.batch_size.is_some() {
             self.flush()?;
         }
@@ -75,38 +67,29 @@ impl Lease {
 
     /// What the borrower may do.
     pub fn access(&self) -> Access {
-        self.hold.access
+        self.held.access
     }
 
     /// The size of what is lent, in bytes.
     pub fn byte_len(&self) -> u64 {
-        self.span.bytes
+        self.held.span.bytes
     }
 
     pub(crate) fn region(&self) -> Option<Region<'_>> {
-        let bytes = self.span.bytes;
+        let bytes = self.held.span.bytes;
         (bytes > 0).then_some(Region { memory: &self.memory, offset: self.offset, bytes })
     }
 }
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        let (queue, allocation) = (&self.queue, &self.span.allocation);
-        // The pool must hold the last handle to its memory.
-        self.memory = queue.device.no_memory.clone();
-        let end = queue.lane.lock(&queue.device).pass_foreign_work();
-        queue
-            .device
-            .health
-            .recorder
-            .emit(|| Event::LeaseEnd { buffer: allocation.generation, fence: end });
-        allocation.end_hold(&self.hold, Some(end));
+        self.held.work = Some(self.queue.lane.lock(&self.queue.device).pass_foreign_work());
     }
 }
 
 impl fmt::Debug for Lease {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let generation = &self.span.allocation.generation;
+        let generation = &self.held.span.generation;
         f.debug_struct("Lease")
             .field("generation", generation)
             .field("access", &self.access())

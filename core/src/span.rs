@@ -1,0 +1,98 @@
+//! A buffer without its element type.
+
+use std::{ops::Range, sync::Arc};
+
+use crate::{
+    Access, Error, Fence, Result,
+    allocation::{Allocation, Live, Root, State},
+    hold::Pass,
+    point::Frontier,
+    tracker::overlap,
+};
+
+#[derive(Clone)]
+pub(crate) struct Span {
+    pub allocation: Arc<Allocation>,
+    pub generation: u64,
+    pub offset: u64,
+    pub bytes: u64,
+    pub writable: bool,
+    /// The hold that it was got through, if any.
+    pub pass: Pass,
+}
+
+impl Span {
+    #[inline]
+    pub fn whole(allocation: Arc<Allocation>) -> Self {
+        let (generation, bytes) = (allocation.generation, allocation.bytes());
+        Self { allocation, generation, offset: 0, bytes, writable: true, pass: Pass::default() }
+    }
+
+    pub fn range(&self) -> Range<u64> {
+        self.offset..self.offset + self.bytes
+    }
+
+    /// `bytes` from `start` on, which the caller has checked.
+    #[inline]
+    pub fn part(&self, start: u64, bytes: u64) -> Self {
+        Self { offset: self.offset + start, bytes, ..self.clone() }
+    }
+
+    /// Whether it is all of an allocation that holds nothing else.
+    pub fn is_whole(&self) -> bool {
+        self.bytes == self.allocation.bytes() && !self.allocation.is_arena()
+    }
+
+    pub fn ends_allocation(&self) -> bool {
+        self.offset + self.bytes == self.allocation.bytes()
+    }
+
+    /// A number that is as well aligned as its address, up to 256.
+    pub fn skewed_offset(&self) -> u64 {
+        self.offset + u64::from(self.allocation.origin.skew)
+    }
+
+    pub fn shares_allocation(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.allocation, &other.allocation)
+    }
+
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.shares_allocation(other) && overlap(&self.range(), &other.range())
+    }
+
+    pub fn root(&self) -> Root {
+        let Allocation { device, generation, origin, .. } = &*self.allocation;
+        match &origin.lender {
+            Some(lender) => Root { offset: lender.offset + self.offset, ..**lender },
+            None => Root { allocation: (device.number, *generation), offset: self.offset },
+        }
+    }
+
+    /// The living part of `state`, which is its allocation's.
+    #[inline]
+    pub fn live<'a>(&self, state: &'a mut State) -> Result<&'a mut Live> {
+        self.allocation.live(state, self.generation)
+    }
+
+    pub fn check(&self) -> Result<()> {
+        self.allocation.device.health.check()?;
+        self.live(&mut self.allocation.state.lock()).map(drop)
+    }
+
+    #[inline]
+    pub fn check_writable(&self) -> Result<()> {
+        if self.writable { Ok(()) } else { Err(Error::ReadOnly { label: self.allocation.label() }) }
+    }
+
+    /// The work that an access would have to follow.
+    pub fn hazards(&self, access: Access) -> Result<Vec<Fence>> {
+        let device = &self.allocation.device;
+        device.health.check()?;
+        let points: Frontier = self
+            .live(&mut self.allocation.state.lock())?
+            .tracker
+            .hazards(self.range(), access)
+            .collect();
+        Ok(points.iter().filter_map(|point| device.fence_at(*point)).collect())
+    }
+}
