@@ -275,9 +275,15 @@ impl Allocation {
     fn release(&self, live: Live, freed_at: Option<Caller>) {
         let hazards = live.tracker.hazards(0..u64::MAX, Access::Write);
         let awaits: Frontier = hazards.filter(|point| !self.device.has_passed(*point)).collect();
-        let Live { place, keepsakes, .. } = live;
-        self.device.deallocate(self.generation, self.bytes(), place, &awaits, freed_at);
-        keepsakes.iter().for_each(|keepsake| self.device.keep_until(&awaits, keepsake));
+        let block = live.block();
+        // The pool must hold the last handle to its own memory. The application's goes after the work.
+        let foreign = live.place.filter(|_| block.is_none()).map(|place| place.memory);
+        let afterwards = (foreign.is_some() || !live.keepsakes.is_empty())
+            .then(|| (awaits.clone(), Arc::new((foreign, live.keepsakes)) as Object));
+        self.device.deallocate(self.generation, self.bytes(), block, awaits, freed_at);
+        if let Some((awaits, kept)) = afterwards {
+            self.device.keep_until(&awaits, &kept);
+        }
     }
 
     /// Sets the size, and makes the books agree with it and with the place.

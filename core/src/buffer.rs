@@ -156,7 +156,8 @@ impl<T: Pod> Buffer<T> {
     }
 
     /// Calls `callback` once the allocation is freed and the work on it is done, or the device
-    /// closes. It may run on any thread, and must not wait for the device.
+    /// closes. It has run by the time that work's fences are reached. It may run on any thread, and
+    /// must not wait for the device.
     ///
     /// # Errors
     /// [`Error::Dead`], and then it is never called.

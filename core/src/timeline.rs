@@ -24,6 +24,8 @@ pub(crate) struct Timeline {
     inherited: AtomicU64,
     submitted: AtomicU64,
     flushed: AtomicU64,
+    /// Set just before `reached`, so that whoever sees a fence reached finds `kept` dropped.
+    done: AtomicU64,
     reached: AtomicU64,
     launches_done: AtomicU64,
     failure: OnceLock<Error>,
@@ -83,8 +85,9 @@ impl Timeline {
     }
 
     pub fn drop_kept(&self) {
-        let passed =
-            |(value, _): &mut (u64, _)| self.has_reached(*value) || self.failure.get().is_some();
+        let passed = |(value, _): &mut (u64, _)| {
+            *value <= self.done.load(Ordering::Acquire) || self.failure.get().is_some()
+        };
         // Dropped after the lock, because their destructors are the application's.
         let _passed: Vec<_> = self.kept.lock().extract_if(.., passed).collect();
     }
@@ -142,9 +145,10 @@ impl Signal {
         }
         health.recorder.emit(|| Event::Reach { fence: Point::new(*number, mark.value) });
         timeline.launches_done.fetch_max(mark.launches, Ordering::Relaxed);
+        timeline.done.fetch_max(mark.value, Ordering::AcqRel);
+        timeline.drop_kept();
         timeline.reached.fetch_max(mark.value, Ordering::AcqRel);
         timeline.changed.notify(usize::MAX);
-        timeline.drop_kept();
     }
 
     /// The device is of no more use.

@@ -192,13 +192,10 @@ impl DeviceCore {
         &self,
         generation: u64,
         bytes: u64,
-        place: Option<Place>,
-        awaits: &Frontier,
+        block: Option<BlockId>,
+        awaits: Frontier,
         freed_at: Option<Caller>,
     ) {
-        // The pool must hold the last handle to its own memory, and the application's goes last of all.
-        let block = place.as_ref().and_then(|place| place.block);
-        let foreign = place.filter(|_| block.is_none());
         let mut books = self.allocator.books.lock();
         books.stats.live_buffers -= 1;
         books.resize(bytes, 0);
@@ -208,12 +205,10 @@ impl DeviceCore {
             site: freed_at.map(Into::into),
         });
         if let Some(block) = block {
-            books.pool.give_back(block, awaits.clone());
+            books.pool.give_back(block, awaits);
         }
         drop(books);
-        if let Some(foreign) = foreign {
-            self.keep_until(awaits, &foreign.memory);
-        }
+
         if self.allocator.forms[0] == Form::Unpooled
             && let Some(turn) = self.allocator.driver_turn.try_lock()
         {
