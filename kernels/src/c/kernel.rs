@@ -6,7 +6,7 @@ use naga::{AddressSpace, GlobalVariable, Handle};
 
 use super::dialect::Spelling;
 use super::summary::Summary;
-use super::text::{block, list, parameters};
+use super::text::{bare, block, list, parameters};
 use super::unit::Unit;
 use super::{Parameter, Translation};
 use crate::{Binding, Error, Module, Space};
@@ -89,7 +89,11 @@ impl Kernel {
                 let [value, chosen] = ["value", "chosen"].map(|suffix| unit.beside(global, suffix));
                 self.parameters.push(Parameter::Value { binding: index, bytes });
                 self.declared.push(format!("{target} {value}"));
-                self.body += &format!("const {target} {chosen} = {name} ? *{name} : {value};\n");
+                // Given a whole copy of a large parameter in one branch, NVRTC reads the parameter
+                // even where the other branch was taken.
+                let ty = unit.ty(unit.ir.global_variables[global].ty);
+                let choice = unit.choose_scalars(ty, &name, [&format!("(*{name})"), &value]);
+                self.body += &format!("const {target} {chosen} = {};\n", bare(&choice));
                 self.pointers.insert(global, format!("&{chosen}"));
             }
         }
@@ -126,7 +130,7 @@ impl Kernel {
                 self.pointers.insert(global, format!("&{name}"));
             } else if variable.space == AddressSpace::WorkGroup {
                 let (words, count) =
-                    (unit.beside(global, "words"), unit.bytes(variable.ty).div_ceil(4));
+                    (unit.beside(global, "words"), unit.bytes(variable.ty).div_ceil(16) * 4);
                 let (target, first) = (unit.global_target(global), unit.local_index());
                 self.body += &format!("{} u32 {words}[{count}];\n", unit.spelling.workgroup);
                 zeroing += &format!(
@@ -167,13 +171,18 @@ impl Kernel {
         }
 
         // Any multiple of 4 is a valid address. A second copy moves 16 bytes at once where it can.
+        // It needs the length to be a multiple too, since it may read a `vec3` as four words.
         let mut addresses = Vec::new();
         for &global in &summary.wide_bindings {
             let (name, target) = (unit.global_name(global), unit.global_target(global));
-            let pointer = unit.pointer(&target, unit.ir.global_variables[global].space);
-            self.pointers
-                .insert(global, unit.expand(&format!("({pointer})@assume_aligned({name}, 16)")));
-            addresses.push(format!("(u64){name}"));
+            let space = unit.ir.global_variables[global].space;
+            let pointer = unit.pointer(&target, space);
+            // NVRTC 12.0 carries the promise into the other branch, so it must be true there too.
+            let bytes = unit.pointer("u8", space);
+            let aligned =
+                format!("({pointer})@assume_aligned(({bytes}){name} - (u64){name} % 16u, 16)");
+            self.pointers.insert(global, unit.expand(&aligned));
+            addresses.push(format!("(u64){name} | {}", unit.beside(global, "bytes")));
         }
         let (addresses, aligned) = (addresses.join(" | "), block(&call(unit, &self.pointers)));
         self.body +=

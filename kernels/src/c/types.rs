@@ -204,6 +204,27 @@ impl Unit<'_> {
         (self.spelling.literal)(&self.type_name(ty), &self.initialiser(ty, parts))
     }
 
+    /// The first of two values if `condition` holds, else the second, chosen scalar by scalar.
+    pub fn choose_scalars(
+        &mut self,
+        ty: Ty,
+        condition: &str,
+        [first, second]: [&str; 2],
+    ) -> String {
+        let types = match self.layout(ty) {
+            Layout::Scalar => return format!("({condition} ? {first} : {second})"),
+            Layout::Vector(shape) => vec![Ty::Numeric(shape.part()); shape.rows as usize],
+            Layout::Sequence { element, length } => vec![element; length.unwrap_or(0) as usize],
+            Layout::Struct(fields) => fields.iter().map(|field| field.ty).collect(),
+        };
+        let parts = types.into_iter().zip(0..).map(|(part, index)| {
+            let [first, second] = [first, second].map(|base| self.part(ty, base, index));
+            self.choose_scalars(part, condition, [&first, &second])
+        });
+        let parts = parts.collect();
+        self.compose(ty, parts)
+    }
+
     /// The part of `base` at an index that is known to be in range.
     pub fn part(&self, ty: Ty, base: &str, index: u32) -> String {
         match ty {

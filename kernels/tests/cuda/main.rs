@@ -96,6 +96,40 @@ fn subgroup_operations_see_exactly_the_active_invocations() {
 
 #[test]
 #[ignore = "run under tests/with-cuda"]
+fn kernels_that_tempt_the_optimiser_give_the_results_of_the_host() {
+    let header = |input: usize, output: usize| {
+        format!(
+            "// workgroups: 1\n// binding 0.0: f32[{output}] zero\n// binding 0.1: f32[{input}] iota\n"
+        )
+    };
+    let main = "@compute @workgroup_size(1) fn main()";
+    let whole_uniform = format!(
+        "{}{DATA}: array<mat4x4f, 4>; @group(0) @binding(1) var<uniform> u: array<mat4x4f, 4>;
+        {main} {{ data = u; data[1] = u[2]; }}",
+        header(64, 64)
+    );
+    let short_vector = format!(
+        "{}{DATA}: vec3f; @group(0) @binding(1) var<storage> v: vec3f; {main} {{ data = v; }}",
+        header(3, 3)
+    );
+    let replaced_copy = format!(
+        "{}{DATA}: array<vec4f, 16>; @group(0) @binding(1) var<storage> v: array<array<vec4f, 16>, 2>;
+        {main} {{ var copy = v[0]; if v[0][0].y == 1 {{ copy = v[1]; }} data = copy; }}",
+        header(128, 64)
+    );
+    let calls: String =
+        (0..12).map(|n| format!("fn f{n}() {{ f{0}(); f{0}(); }}", n + 1)).collect();
+    let too_large_to_inline = format!(
+        "{}{DATA}: f32; @group(0) @binding(1) var<uniform> u: vec2f; var<workgroup> sum: f32;
+        {calls} fn f12() {{ sum += u.y; }} {main} {{ f0(); data = sum; }}",
+        header(2, 1)
+    );
+    let sources = [whole_uniform, short_vector, replaced_copy, too_large_to_inline];
+    assert_agrees_with_the_host(sources.map(|source| Case::parse(&source, &source)));
+}
+
+#[test]
+#[ignore = "run under tests/with-cuda"]
 fn a_rewritten_source_keeps_its_meaning() {
     let case = Case::parse("rewritten", include_str!("rewritten.wgsl"));
     let module = parse(&case);
