@@ -167,8 +167,10 @@ fn a_shorter_array_changes_only_the_listed_lengths() {
     assert!(module.with_shorter_arrays(&[3]).is_err());
 }
 
+type Generator = fn(usize) -> String;
+
 /// Sources that grow in one direction, with a size that is within the limits.
-fn growing() -> Vec<(usize, fn(usize) -> String)> {
+fn growing() -> Vec<(usize, Generator)> {
     fn body(text: String) -> String {
         format!("{OUT} {MAIN} {{ let a = out[0]; {text} }}")
     }
