@@ -11,7 +11,7 @@
 //! ```
 //!
 //! There is one `binding` line for each binding that the entry point uses, in order. `TYPE` is
-//! `u32`, `i32`, `f32` or `f16`, and the binding is a whole number of 32-bit words. `FILL` is one of
+//! `u32`, `i32`, `f32` or `f16`, and the binding is a whole number of 32-bit words. `FILL` is:
 //!
 //! | Fill | Elements |
 //! |---|---|

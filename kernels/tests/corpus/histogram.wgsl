@@ -7,7 +7,11 @@
 var<workgroup> counts: array<atomic<u32>, 256>;
 
 @compute @workgroup_size(256)
-fn main(@builtin(global_invocation_id) id: vec3u, @builtin(local_invocation_index) lane: u32, @builtin(num_workgroups) groups: vec3u) {
+fn main(
+    @builtin(global_invocation_id) id: vec3u,
+    @builtin(local_invocation_index) lane: u32,
+    @builtin(num_workgroups) groups: vec3u,
+) {
     for (var i = id.x; i < arrayLength(&words); i += groups.x * 256u) {
         for (var shift = 0u; shift < 32u; shift += 8u) {
             atomicAdd(&counts[(words[i] >> shift) & 0xffu], 1u);

@@ -1,5 +1,6 @@
 //! Expressions, taken apart into scalars.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use naga::{Constant, Expression, Handle, Literal, RelationalFunction, Type, TypeInner};
@@ -56,7 +57,7 @@ impl<'a> Lowering<'a> {
         &mut self,
         frame: &mut Frame<'a>,
         expression: Handle<Expression>,
-    ) -> Result<(Place, TypeInner)> {
+    ) -> Result<(Place, Cow<'a, TypeInner>)> {
         let ty = self.layout.pointee(self.type_of(frame, expression))?;
         match self.value(frame, expression)? {
             Value::Pointer(place) => Ok((place, ty)),
@@ -187,7 +188,8 @@ impl<'a> Lowering<'a> {
         let whole = match self.value(frame, base)? {
             Value::Scalars(whole) => whole,
             Value::Pointer(place) => {
-                return self.part(place, &self.layout.pointee(ty)?, index).map(Value::Pointer);
+                let ty = self.layout.pointee(ty)?;
+                return self.part(place, &ty, index).map(Value::Pointer);
             }
         };
         let count = self.layout.count(part_type);

@@ -1,5 +1,7 @@
 //! Where the parts of a type are.
 
+use std::borrow::Cow;
+
 use naga::proc::{Alignment, IndexableLength};
 use naga::{ArraySize, Handle, Type, TypeInner};
 
@@ -14,8 +16,8 @@ pub(super) enum Unit {
 }
 
 /// The parts of a vector, matrix or array.
-pub(super) struct Elements {
-    ty: TypeInner,
+pub(super) struct Elements<'a> {
+    ty: Cow<'a, TypeInner>,
     /// None for a runtime-sized array.
     pub count: Option<u32>,
     pub stride: u32,
@@ -62,28 +64,30 @@ impl<'a> Layout<'a> {
         }
     }
 
-    pub fn pointee(&self, pointer: &TypeInner) -> Result<TypeInner> {
+    pub fn pointee(&self, pointer: &TypeInner) -> Result<Cow<'a, TypeInner>> {
         match *pointer {
-            TypeInner::Pointer { base, .. } => Ok(self.ir.types[base].inner.clone()),
-            TypeInner::ValuePointer { size: None, scalar, .. } => Ok(TypeInner::Scalar(scalar)),
+            TypeInner::Pointer { base, .. } => Ok(Cow::Borrowed(&self.ir.types[base].inner)),
+            TypeInner::ValuePointer { size: None, scalar, .. } => {
+                Ok(Cow::Owned(TypeInner::Scalar(scalar)))
+            }
             TypeInner::ValuePointer { size: Some(size), scalar, .. } => {
-                Ok(TypeInner::Vector { size, scalar })
+                Ok(Cow::Owned(TypeInner::Vector { size, scalar }))
             }
             _ => Err(unsupported(pointer)),
         }
     }
 
-    pub fn elements(&self, of: &TypeInner, unit: Unit) -> Result<Elements> {
+    pub fn elements(&self, of: &TypeInner, unit: Unit) -> Result<Elements<'a>> {
         let (ty, count, bytes) = match *of {
             TypeInner::Vector { size, scalar } => {
-                (TypeInner::Scalar(scalar), Some(size as u32), scalar.width.into())
+                (Cow::Owned(TypeInner::Scalar(scalar)), Some(size as u32), scalar.width.into())
             }
             TypeInner::Matrix { columns, rows, scalar } => {
                 let bytes = Alignment::from(rows) * u32::from(scalar.width);
-                (TypeInner::Vector { size: rows, scalar }, Some(columns as u32), bytes)
+                (Cow::Owned(TypeInner::Vector { size: rows, scalar }), Some(columns as u32), bytes)
             }
             TypeInner::Array { base, size, stride } => {
-                (self.ir.types[base].inner.clone(), self.length(size), stride)
+                (Cow::Borrowed(&self.ir.types[base].inner), self.length(size), stride)
             }
             _ => return Err(unsupported(of)),
         };
@@ -134,7 +138,7 @@ impl<'a> Layout<'a> {
     }
 }
 
-impl Elements {
+impl Elements<'_> {
     /// What to clamp an index to. A runtime-sized array ends with its binding, which is checked.
     pub fn last(&self) -> u32 {
         self.count.map_or(u32::MAX, |count| count - 1)

@@ -132,7 +132,9 @@ impl<'a> Lowering<'a> {
             (Op::Multiply, &Matrix { rows, .. }, Matrix { .. } | Vector { .. }) => rows as usize,
             (Op::Multiply, Vector { .. }, Matrix { .. }) => 1,
             _ => {
-                return self.code.each(&[&a, &b], |code, [a, b, ..]| code.operate(op, number, a, b));
+                return self
+                    .code
+                    .each(&[&a, &b], |code, [a, b, ..]| code.operate(op, number, a, b));
             }
         };
         let product = self.code.matrix_product(&a, rows, &b);
