@@ -16,6 +16,9 @@ mod check;
 #[macro_use]
 mod case;
 mod cases;
+mod kernels;
+mod loss;
+mod program;
 mod rig;
 
 pub use case::{Case, Outcome};

@@ -1,7 +1,47 @@
-//! The promises, by subject.
+//! The promises, by subject. Only those that need threads or blocking calls are native.
 
+mod bad_input;
+mod bindings;
+mod budgets;
+mod buffers;
+mod contents;
+mod copies;
+mod counters;
+mod devices;
+mod launches;
+mod lifetimes;
+mod loss;
+mod order;
+mod pending;
+mod pool;
+mod programs;
+#[cfg(not(target_family = "wasm"))]
+mod threads;
+#[cfg(not(target_family = "wasm"))]
+mod trace;
 mod transfers;
 
 use crate::Case;
 
-pub(crate) const GROUPS: &[&[Case]] = &[transfers::CASES];
+pub(crate) const GROUPS: &[&[Case]] = &[
+    devices::CASES,
+    buffers::CASES,
+    transfers::CASES,
+    copies::CASES,
+    contents::CASES,
+    launches::CASES,
+    bindings::CASES,
+    bad_input::CASES,
+    order::CASES,
+    pending::CASES,
+    pool::CASES,
+    budgets::CASES,
+    counters::CASES,
+    lifetimes::CASES,
+    #[cfg(not(target_family = "wasm"))]
+    threads::CASES,
+    #[cfg(not(target_family = "wasm"))]
+    trace::CASES,
+    programs::CASES,
+    loss::CASES,
+];

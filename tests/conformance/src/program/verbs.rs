@@ -1,0 +1,121 @@
+//! Each verb, on the device and in the model.
+
+use bytemuck::Pod;
+use tenure::{Error, Queue, Rectangle};
+
+use super::{MOST_BUFFERS, Part, Program, Twin};
+use crate::{
+    check::*,
+    kernels::{mix, noise},
+};
+
+/// Keeps launches quick on devices that interpret them.
+const LONGEST_BINDING: usize = 400;
+
+impl Program {
+    pub(super) fn allocate(&mut self, queue: &Queue) -> Check {
+        if self.twins.len() == MOST_BUFFERS {
+            self.release();
+        }
+        let kinds = &self.device.info().capabilities.memory_kinds;
+        let kind = if self.random.u8(..8) == 0 { self.random.usize(..kinds.len()) } else { 0 };
+        let (queue, size) = (queue.with_memory(kinds[kind])?, self.size());
+        let (made, bytes) = match self.random.u8(..4) {
+            0 | 1 => (queue.zeros(size as u64), vec![0; size]),
+            2 => {
+                let filled = |buffer| queue.fill(&buffer, 0xa5).map(|_| buffer);
+                (queue.unspecified(size as u64).and_then(filled), vec![0xa5; size])
+            }
+            _ => {
+                let bytes = noise(size as u64, self.random.u64(..));
+                (queue.upload(&bytes), bytes)
+            }
+        };
+        let made = self.unless_full(made)?;
+        self.twins.extend(made.map(|buffer| Twin { buffer, bytes }));
+        Ok(())
+    }
+
+    pub(super) fn write(&mut self, queue: &Queue) -> Check {
+        let part = self.part(usize::MAX, 1);
+        let data = noise(part.range.len() as u64, self.random.u64(..));
+        queue.write(&self.view(&part)?, &data)?;
+        self.model(&part).copy_from_slice(&data);
+        Ok(())
+    }
+
+    pub(super) fn fill(&mut self, queue: &Queue) -> Check {
+        match self.random.u8(..5) {
+            0 => self.fill_with(queue, 0u8),
+            1 => self.fill_with(queue, self.random.clone().u8(..)),
+            2 => self.fill_with(queue, self.random.clone().u32(..).to_le_bytes()),
+            3 => self.fill_with(queue, [1u8, 2, self.random.clone().u8(..)]),
+            _ => self.fill_with(queue, self.random.clone().u128(..).to_le_bytes()),
+        }
+    }
+
+    fn fill_with<T: Pod>(&mut self, queue: &Queue, pattern: T) -> Check {
+        let part = self.part(usize::MAX, size_of::<T>());
+        queue.fill(&self.view(&part)?.cast::<T>()?, pattern)?;
+        bytemuck::cast_slice_mut(self.model(&part)).fill(pattern);
+        Ok(())
+    }
+
+    pub(super) fn copy(&mut self, queue: &Queue) -> Check {
+        let from = self.part(usize::MAX, 1);
+        let Some(to) = self.any_place(from.range.len()) else { return Ok(()) };
+        queue.copy(&self.view(&from)?.read_only(), &self.view(&to)?)?;
+        let data = self.model(&from).to_vec();
+        self.model(&to).copy_from_slice(&data);
+        Ok(())
+    }
+
+    pub(super) fn copy_2d(&mut self, queue: &Queue) -> Check {
+        let unit = [1, 4][self.random.usize(..2)];
+        let (width, height) = (unit * self.random.usize(1..8), self.random.usize(1..12));
+        let pitches = [(); 2].map(|()| width + unit * self.random.usize(..4));
+        let [Some(from), Some(to)] =
+            pitches.map(|pitch| self.any_place((height - 1) * pitch + width))
+        else {
+            return Ok(());
+        };
+        let shape = Rectangle::new(width as u64, height as u64);
+        let shape = shape.from_pitch(pitches[0] as u64).to_pitch(pitches[1] as u64);
+        let copied = queue.copy_2d(&self.view(&from)?, &self.view(&to)?, shape);
+        if self.unless_full(copied)?.is_some() {
+            let data = self.model(&from).to_vec();
+            for (to, from) in self.model(&to).chunks_mut(pitches[1]).zip(data.chunks(pitches[0])) {
+                to[..width].copy_from_slice(&from[..width]);
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn launch(&mut self, queue: &Queue) -> Check {
+        let [source, result] = [(); 2].map(|()| {
+            let unit = if self.random.u8(..5) == 0 { 1 } else { 4 };
+            self.part(LONGEST_BINDING, unit)
+        });
+        let (views, salt) = ([self.view(&source)?, self.view(&result)?], self.random.u32(..));
+        let launch = queue.launch(&self.mixer.0).bind(&views[0]).bind(&views[1]).value(salt);
+        let launched = launch.workgroups([1; 3]).submit();
+        let shared =
+            source.range.start.max(result.range.start)..source.range.end.min(result.range.end);
+        if source.twin == result.twin && !shared.is_empty() {
+            refused!(launched, Error::BadLaunch { .. });
+        } else if self.unless_full(launched)?.is_some() {
+            let mut words = self.words(&result);
+            mix(&self.words(&source), &mut words, salt);
+            let bytes = &bytemuck::cast_slice(&words)[..result.range.len()];
+            self.model(&result).copy_from_slice(bytes);
+        }
+        Ok(())
+    }
+
+    /// What a kernel sees: a last word that the view only begins is padded with zeros.
+    fn words(&mut self, part: &Part) -> Vec<u32> {
+        let mut words = vec![0; part.range.len().div_ceil(4)];
+        bytemuck::cast_slice_mut(&mut words)[..part.range.len()].copy_from_slice(self.model(part));
+        words
+    }
+}

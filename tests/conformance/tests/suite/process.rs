@@ -1,0 +1,166 @@
+//! What takes a process of its own: the environment, exit and death. The child is this binary.
+
+use std::{
+    fs::File,
+    io::{BufRead, BufReader, Read},
+    path::Path,
+    process::{Command, ExitCode, Stdio},
+    thread,
+    time::{Duration, Instant},
+};
+
+use libtest_mimic::Trial;
+use tenure::{
+    BackendKind, Device, KernelSource, Result,
+    trace::{Event, Reader, Record},
+};
+
+const ROLE: &str = "TENURE_TEST_CHILD";
+
+pub fn trials() -> Vec<Trial> {
+    trials!("process", ():
+        a_backend_that_is_asked_for_and_missing_is_an_error,
+        with_no_gpu_the_host_is_chosen,
+        a_trace_file_that_cannot_be_made_is_an_error,
+    )
+}
+
+pub fn trials_on(backend: BackendKind) -> Vec<Trial> {
+    trials!(format!("{backend}::process"), (backend):
+        the_first_program_runs_unchanged,
+        the_environment_chooses_the_backend_and_the_trace,
+        a_process_may_end_with_work_in_flight,
+        a_killed_process_leaves_a_readable_trace,
+    )
+}
+
+/// Plays the role that the parent gave this process, if any.
+pub fn play_child() -> Option<ExitCode> {
+    let role = std::env::var(ROLE).ok()?;
+    let outcome = play(&role).inspect_err(|error| eprintln!("{error}"));
+    Some(outcome.map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS))
+}
+
+fn play(role: &str) -> Result<()> {
+    let device = Device::auto().wait()?;
+    println!("{}", device.info().backend);
+    let queue = device.queue();
+    let kernel = device.kernel(KernelSource::wgsl(crate::host::SET_TO_ONE))?;
+    let buffer = queue.upload(&vec![0u32; 1 << 20])?.labelled("the child's");
+    for _ in 0..300 {
+        queue.launch(&kernel).bind(&buffer).workgroups([1; 3]).submit()?;
+    }
+    let read = queue.read(&buffer);
+    match role {
+        "exit" => std::process::exit(0),
+        "forget" => std::mem::forget(read),
+        // Until the parent kills it, or dies itself.
+        "linger" => drop(std::io::stdin().read(&mut [0])),
+        _ => {}
+    }
+    Ok(())
+}
+
+fn child(role: &str, backend: &str) -> Command {
+    let mut command = Command::new(std::env::current_exe().unwrap());
+    command.env(ROLE, role).env("TENURE_BACKEND", backend).env_remove("TENURE_TRACE");
+    command
+}
+
+/// What a child that succeeds prints.
+fn success(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    assert!(output.status.success(), "{command:?}: {output:?}");
+    String::from_utf8(output.stdout).unwrap()
+}
+
+/// The error of a child that fails in good order.
+fn failure(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    assert_eq!(output.status.code(), Some(1), "{command:?}: {output:?}");
+    String::from_utf8(output.stderr).unwrap()
+}
+
+/// The number of launches in a trace, and whether it is complete.
+fn launches_in(trace: &Path) -> Result<(usize, bool)> {
+    let mut reader = Reader::new(BufReader::new(File::open(trace).unwrap()))?;
+    let records = reader.by_ref().collect::<Result<Vec<_>>>()?;
+    let is_launch = |record: &&Record| matches!(record.1, Event::Submit { kernel: Some(_), .. });
+    Ok((records.iter().filter(is_launch).count(), reader.is_complete()))
+}
+
+/// A child whose Vulkan loader finds no driver, and whose CUDA finds no device.
+fn child_without_gpu(backend: &str) -> Command {
+    let mut command = child("return", backend);
+    command
+        .env("WGPU_BACKEND", "vulkan")
+        .env("VK_ICD_FILENAMES", "none")
+        .env("VK_DRIVER_FILES", "none");
+    command.env("CUDA_VISIBLE_DEVICES", "").env("CUDA_STAND_IN_DEVICES", "0");
+    command
+}
+
+fn a_backend_that_is_asked_for_and_missing_is_an_error() -> Result<()> {
+    let unknown = failure(&mut child("return", "abacus"));
+    assert!(unknown.contains("no backend named \"abacus\""), "{unknown}");
+    for backend in ["wgpu", "cuda"] {
+        let missing = failure(&mut child_without_gpu(backend));
+        assert!(missing.contains(&format!("the {backend} backend is unavailable: ")), "{missing}");
+    }
+    Ok(())
+}
+
+fn with_no_gpu_the_host_is_chosen() -> Result<()> {
+    assert_eq!(success(&mut child_without_gpu("")).trim(), "host");
+    Ok(())
+}
+
+fn a_trace_file_that_cannot_be_made_is_an_error() -> Result<()> {
+    let folder = tempfile::tempdir().unwrap();
+    let error = failure(child("return", "host").env("TENURE_TRACE", folder.path().join("no/such")));
+    assert!(error.contains("TENURE_TRACE") && error.contains("such"), "{error}");
+    Ok(())
+}
+
+fn the_first_program_runs_unchanged(backend: BackendKind) -> Result<()> {
+    let printed = success(
+        Command::new(env!("CARGO_BIN_EXE_first-program")).env("TENURE_BACKEND", backend.name()),
+    );
+    assert!(
+        printed.contains("is dead: freed at") && printed.contains("first_program.rs"),
+        "{printed}"
+    );
+    Ok(())
+}
+
+fn the_environment_chooses_the_backend_and_the_trace(backend: BackendKind) -> Result<()> {
+    let trace = tempfile::NamedTempFile::new().unwrap();
+    let mut command = child("return", &backend.name().to_uppercase());
+    assert_eq!(success(command.env("TENURE_TRACE", trace.path())).trim(), backend.name());
+    assert_eq!(launches_in(trace.path())?, (300, true));
+    Ok(())
+}
+
+fn a_process_may_end_with_work_in_flight(backend: BackendKind) -> Result<()> {
+    for role in ["return", "exit", "forget"] {
+        // The stand-in CUDA driver would report what a process leaves to the system as a leak.
+        success(child(role, backend.name()).env("CUDA_STAND_IN_LEAK_CHECK", "0"));
+    }
+    Ok(())
+}
+
+fn a_killed_process_leaves_a_readable_trace(backend: BackendKind) -> Result<()> {
+    let trace = tempfile::NamedTempFile::new().unwrap();
+    let mut command = child("linger", backend.name());
+    command.env("TENURE_TRACE", trace.path()).stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut process = command.spawn().unwrap();
+    BufReader::new(process.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
+    let start = Instant::now();
+    while !matches!(launches_in(trace.path()), Ok((300, _))) && start.elapsed().as_secs() < 60 {
+        thread::sleep(Duration::from_millis(10));
+    }
+    process.kill().unwrap();
+    process.wait().unwrap();
+    assert_eq!(launches_in(trace.path())?, (300, false));
+    Ok(())
+}
