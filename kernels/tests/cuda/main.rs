@@ -1,17 +1,12 @@
 //! The translation to CUDA C: real NVRTC compiles it, and its PTX, interpreted, does what the host does.
 
-#[path = "../corpus/case.rs"]
-#[allow(dead_code)]
-mod case;
 mod divergence;
 mod launch;
 mod nvrtc;
-#[path = "../corpus/random.rs"]
-#[allow(dead_code)]
-mod random;
 
 use case::Case;
 use launch::{Kernel, Passing, SPACING, on_host, parse};
+use tenure_corpus::{case, random};
 use tenure_kernels::c::{Dialect, Parameter, Translation, translate};
 use tenure_kernels::{Module, Options};
 
@@ -20,7 +15,7 @@ const DATA: &str = "@group(0) @binding(0) var<storage, read_write> data";
 const SEEDS: u64 = 6;
 
 fn corpus() -> Vec<Case> {
-    let cases = Case::all(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/corpus"));
+    let cases = Case::all();
     assert!(cases.len() >= 40);
     cases
 }

@@ -1,10 +1,5 @@
 //! Host execution, against plain Rust.
 
-#[path = "../corpus/case.rs"]
-mod case;
-#[path = "../corpus/random.rs"]
-mod random;
-
 mod algorithms;
 mod language;
 mod launch;
@@ -12,10 +7,10 @@ mod limits;
 mod numbers;
 
 use case::Case;
+use tenure_corpus::{case, random};
 use tenure_kernels::host::{Bytes, Program};
 use tenure_kernels::{Error, Features, Module, Options};
 
-const CORPUS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/corpus");
 const FEATURES: Features = Features { f16: true, subgroups: true };
 
 fn compile(source: &str) -> Result<Program, Error> {
@@ -64,7 +59,7 @@ fn run(case: &Case) -> Vec<Vec<u32>> {
 /// binding with the index `output` must then hold.
 #[track_caller]
 fn check<T: Into<f64>>(name: &str, output: usize, reference: impl FnOnce(&[Vec<f64>]) -> Vec<T>) {
-    let case = Case::read(format!("{CORPUS}/{name}.wgsl"));
+    let case = Case::named(name);
     let inputs: Vec<_> = case.bindings.iter().map(|it| it.element.decode(&it.input)).collect();
     let expected: Vec<f64> = reference(&inputs).into_iter().map(Into::into).collect();
     let binding = &case.bindings[output];
@@ -87,7 +82,7 @@ fn dot(a: &[f64], b: &[f64]) -> f64 {
 
 #[test]
 fn every_kernel_of_the_corpus_runs_as_its_header_says_and_repeats_its_result() {
-    let cases = Case::all(CORPUS);
+    let cases = Case::all();
     assert!(cases.len() >= 40);
     for case in cases {
         let result = run(&case);

@@ -26,9 +26,9 @@
 //! After the launch every binding is compared: exactly (the two zeros are equal), or `within` the
 //! sum of an absolute and a relative error.
 
-use std::path::Path;
-
 use half::f16;
+
+use crate::KERNELS;
 
 const EDGES: [i32; 16] =
     [0, 0, 1, -1, -1, 2, -2, 7, 31, 32, 33, 255, 65536, i32::MAX, i32::MIN, i32::MIN + 1];
@@ -64,19 +64,15 @@ pub enum Element {
 }
 
 impl Case {
-    /// Every `.wgsl` file in `folder`, by name.
-    pub fn all(folder: impl AsRef<Path>) -> Vec<Self> {
-        let entries = std::fs::read_dir(folder).expect("the corpus folder is readable");
-        let mut paths: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
-        paths.retain(|path| path.extension().is_some_and(|extension| extension == "wgsl"));
-        paths.sort();
-        paths.iter().map(Self::read).collect()
+    /// Every written kernel, by name.
+    pub fn all() -> Vec<Self> {
+        KERNELS.iter().map(|(name, source)| Self::parse(name, source)).collect()
     }
 
-    pub fn read(path: impl AsRef<Path>) -> Self {
-        let path = path.as_ref();
-        let source = std::fs::read_to_string(path).unwrap_or_else(|e| panic!("{path:?}: {e}"));
-        Self::parse(&path.file_stem().unwrap().to_string_lossy(), &source)
+    /// Panics if there is none of this name.
+    pub fn named(name: &str) -> Self {
+        let found = KERNELS.iter().find(|(known, _)| *known == name);
+        Self::parse(name, found.unwrap_or_else(|| panic!("no kernel is named {name}")).1)
     }
 
     /// Panics on a bad header. The inputs are seeded by `name`.
