@@ -1,0 +1,145 @@
+//! Bare `tenure`, `tenure view` and `tenure attach`: a window, or with no display the report.
+
+use std::{path::PathBuf, sync::Arc, time::Duration};
+
+use clap::Args;
+use tenure::{DeviceOptions, trace::attach};
+
+use super::{Stop, output};
+use crate::{
+    demo::{Demo, Switches},
+    history::{History, printable},
+    live::Live,
+    report::Report,
+};
+
+/// Enough for each of the demo's faults to happen.
+const REPORTED_STEPS: u64 = 48;
+
+#[derive(Args)]
+#[command(next_help_heading = "Faults to plant in the demo, which runs when no command is given")]
+pub(super) struct DemoArguments {
+    /// Keep a buffer from each step
+    #[arg(long)]
+    leak: bool,
+    /// Strew small buffers about, and ask for a large one
+    #[arg(long)]
+    fragment: bool,
+    /// Block on long work now and then
+    #[arg(long)]
+    stall: bool,
+    /// Copy between overlapping views
+    #[arg(long)]
+    slow_path: bool,
+}
+
+#[derive(Args)]
+pub(super) struct ViewArguments {
+    /// A Tenure trace, a CSV file of allocations, or a PyTorch memory snapshot
+    file: PathBuf,
+}
+
+#[derive(Args)]
+pub(super) struct AttachArguments {
+    /// The process to follow; not needed if only one allows it
+    pid: Option<u32>,
+    /// Which of its devices, from 0
+    #[arg(long, value_name = "INDEX", requires = "pid")]
+    device: Option<usize>,
+    /// With no display, how long to follow it before printing the report
+    #[arg(long, default_value_t = 3)]
+    seconds: u32,
+}
+
+impl DemoArguments {
+    pub fn run(self) -> Result<(), Stop> {
+        let mut switches = Switches::default();
+        (switches.leak, switches.fragment) = (self.leak.into(), self.fragment.into());
+        (switches.stall, switches.slow_path) = (self.stall.into(), self.slow_path.into());
+        let switches = Arc::new(switches);
+        let device = Demo::open_device(DeviceOptions::new())?;
+        let Err(why) = window::demo(&device, &switches) else { return Ok(()) };
+        output::tell(format_args!("No window, as {why}. Here is the report of a short demo."));
+        let live = Live::of(&device)?;
+        let mut demo = Demo::new(&device)?;
+        demo.run(&switches, REPORTED_STEPS)?;
+        print_report(&live.finish(Duration::MAX))?;
+        if !(self.leak || self.fragment || self.stall || self.slow_path) {
+            output::tell("To plant faults: tenure --leak --fragment --stall --slow-path");
+        }
+        Ok(())
+    }
+}
+
+impl ViewArguments {
+    pub fn run(self) -> Result<(), Stop> {
+        let Err(why) = window::file(&self.file) else { return Ok(()) };
+        let history = crate::import::open(&self.file, None)?.history;
+        output::tell(format_args!("No window, as {why}. Here is the report."));
+        print_report(&history)
+    }
+}
+
+impl AttachArguments {
+    pub fn run(self) -> Result<(), Stop> {
+        let program = self.choose(attach::programs()?)?;
+        let Err(why) = window::program(&program) else { return Ok(()) };
+        let (pid, seconds) = (program.pid, self.seconds);
+        output::tell(format_args!("No window, as {why}. Following process {pid} for {seconds} s."));
+        let history = Live::follow(program.connect()?)?.finish(Duration::from_secs(seconds.into()));
+        if history.source.backend.is_none() {
+            return Err(Stop::Failure(format!("process {pid} sent no trace; is it stopped?")));
+        }
+        print_report(&history)
+    }
+
+    fn choose(&self, programs: Vec<attach::Program>) -> Result<attach::Program, Stop> {
+        let is_wanted = |program: &&attach::Program| self.pid.is_none_or(|pid| pid == program.pid);
+        let wanted: Vec<_> = programs.iter().filter(is_wanted).collect();
+        let problem = match (&wanted[..], self.pid, self.device) {
+            (wanted, _, Some(index)) if index < wanted.len() => return Ok(wanted[index].clone()),
+            ([only], _, None) => return Ok((*only).clone()),
+            ([], pid, _) => {
+                let who = pid.map_or("no running program allows".into(), |pid| {
+                    format!("process {pid} is not running, or does not allow")
+                });
+                format!(
+                    "{who} attaching: run it with TENURE_ATTACH=1, or call Device::allow_attach"
+                )
+            }
+            _ => "choose one of these".into(),
+        };
+        let choices = programs.chunk_by(|a, b| a.pid == b.pid).flat_map(|devices| {
+            devices.iter().enumerate().map(|(index, attach::Program { pid, device, .. })| {
+                let choice =
+                    if devices.len() > 1 { format!(" --device {index}") } else { "".into() };
+                let device = printable(device.as_deref().unwrap_or("no answer"));
+                format!("\n  tenure attach {pid}{choice}  ({device})")
+            })
+        });
+        Err(Stop::Failure(problem + &choices.collect::<String>()))
+    }
+}
+
+fn print_report(history: &History) -> Result<(), Stop> {
+    output::print(Report::new(history).to_string().trim_end())
+}
+
+/// Each call runs a window until it is closed, or says why there is none.
+mod window {
+    use super::*;
+
+    const WHY: &str = "this was built without the feature `window`";
+
+    pub fn demo(_: &tenure::Device, _: &Arc<Switches>) -> Result<(), &'static str> {
+        Err(WHY)
+    }
+
+    pub fn file(_: &std::path::Path) -> Result<(), &'static str> {
+        Err(WHY)
+    }
+
+    pub fn program(_: &attach::Program) -> Result<(), &'static str> {
+        Err(WHY)
+    }
+}

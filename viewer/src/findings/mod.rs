@@ -1,0 +1,82 @@
+//! The answers to "why?": plain functions from a history to data.
+
+mod leak;
+mod out_of_memory;
+mod slow_path;
+mod stall;
+
+use serde::Serialize;
+pub use stall::{Wait, longest_waits};
+
+use crate::history::{History, Text, Time};
+
+/// Of each kind, only the worst so many are told.
+const MOST_OF_A_KIND: usize = 20;
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Finding {
+    OutOfMemory(out_of_memory::OutOfMemory),
+    Leak(leak::Leak),
+    Stall(stall::Stall),
+    SlowPath(slow_path::SlowPath),
+}
+
+/// A finding in words.
+pub struct Account {
+    pub headline: String,
+    pub evidence: Vec<String>,
+    pub remedy: &'static str,
+}
+
+/// All findings, the gravest first.
+pub fn find(history: &History) -> Vec<Finding> {
+    fn worst<T>(found: Vec<T>, kind: fn(T) -> Finding) -> impl Iterator<Item = Finding> {
+        found.into_iter().take(MOST_OF_A_KIND).map(kind)
+    }
+    worst(out_of_memory::find(history), Finding::OutOfMemory)
+        .chain(worst(leak::find(history), Finding::Leak))
+        .chain(worst(stall::find(history), Finding::Stall))
+        .chain(worst(slow_path::find(history), Finding::SlowPath))
+        .collect()
+}
+
+impl Finding {
+    pub fn title(&self) -> &'static str {
+        match self {
+            Self::OutOfMemory(_) => "Out of memory",
+            Self::Leak(_) => "Leak",
+            Self::Stall(_) => "Stall",
+            Self::SlowPath(_) => "Slow path",
+        }
+    }
+
+    /// The call to blame.
+    pub fn site(&self) -> &Text {
+        match self {
+            Self::OutOfMemory(found) => &found.site,
+            Self::Leak(found) => &found.site,
+            Self::Stall(found) => &found.longest.site,
+            Self::SlowPath(found) => &found.site,
+        }
+    }
+
+    /// The moment that shows it best.
+    pub fn time(&self) -> Time {
+        match self {
+            Self::OutOfMemory(found) => found.time,
+            Self::Leak(found) => found.time,
+            Self::Stall(found) => found.longest.time,
+            Self::SlowPath(found) => found.time,
+        }
+    }
+
+    pub fn account(&self, history: &History) -> Account {
+        match self {
+            Self::OutOfMemory(found) => found.account(),
+            Self::Leak(found) => found.account(history.source.clock),
+            Self::Stall(found) => found.account(history.source.clock),
+            Self::SlowPath(found) => found.account(),
+        }
+    }
+}
