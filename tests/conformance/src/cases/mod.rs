@@ -1,17 +1,24 @@
 //! The promises, by subject. Only those that need threads or blocking calls are native.
 
+mod arenas;
 mod bad_input;
 mod bindings;
 mod budgets;
 mod buffers;
 mod contents;
 mod copies;
+mod corpus;
 mod counters;
 mod devices;
+#[cfg(not(target_family = "wasm"))]
+mod files;
 mod launches;
 mod lifetimes;
+mod loans;
 mod loss;
+mod mappings;
 mod order;
+mod ownership;
 mod pending;
 mod pool;
 mod programs;
@@ -42,6 +49,13 @@ pub(crate) const GROUPS: &[&[Case]] = &[
     threads::CASES,
     #[cfg(not(target_family = "wasm"))]
     trace::CASES,
+    mappings::CASES,
+    ownership::CASES,
+    arenas::CASES,
+    loans::CASES,
+    #[cfg(not(target_family = "wasm"))]
+    files::CASES,
+    corpus::CASES,
     programs::CASES,
     loss::CASES,
 ];

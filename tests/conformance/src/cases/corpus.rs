@@ -1,0 +1,80 @@
+//! The same WGSL gives the same results on every backend: integers exactly, floats within WGSL's
+//! stated accuracy. wgpu, whose compiler is not ours, is the judge; it is itself judged by the host.
+
+use tenure::{BackendKind, Device, DeviceOptions, KernelSource};
+use tenure_corpus::{case::Case, random};
+
+use crate::{check::*, rig::Rig};
+
+cases![
+    the_corpus_gives_the_judges_results,
+    random_integer_kernels_give_the_judges_results,
+    random_float_kernels_give_the_judges_results,
+];
+
+const RANDOM_KERNELS: u64 = 6;
+
+async fn the_corpus_gives_the_judges_results(rig: &Rig) -> Check {
+    let corpus = Case::all();
+    ensure!(corpus.len() >= 40);
+    compare(rig, corpus.into_iter()).await
+}
+
+async fn random_integer_kernels_give_the_judges_results(rig: &Rig) -> Check {
+    compare(rig, random_cases(random::integer_kernel)).await
+}
+
+async fn random_float_kernels_give_the_judges_results(rig: &Rig) -> Check {
+    compare(rig, random_cases(random::float_kernel)).await
+}
+
+fn random_cases(generate: fn(u64, u32) -> String) -> impl Iterator<Item = Case> {
+    (0..RANDOM_KERNELS).map(move |seed| Case::parse(&format!("seed {seed}"), &generate(seed, 48)))
+}
+
+async fn compare(rig: &Rig, cases: impl Iterator<Item = Case>) -> Check {
+    let (device, _) = rig.open().await?;
+    let backend = device.info().backend;
+    let wgpu_judges = backend != BackendKind::Wgpu && Device::list(BackendKind::Wgpu).await.is_ok();
+    needs(
+        wgpu_judges || backend != BackendKind::Host,
+        "there is no second backend to compare with",
+    )?;
+    let judge = if wgpu_judges { BackendKind::Wgpu } else { BackendKind::Host };
+    let (judge, _) = rig.open_with(DeviceOptions::new().backend(judge)).await?;
+
+    let mut differences = Vec::new();
+    for case in cases.filter(|case| can_run(&device, case) && can_run(&judge, case)) {
+        rig.note_progress();
+        let expected = run(&judge, &case).await.map_err(|stop| stop.during(&case.name))?;
+        let got = run(&device, &case).await.map_err(|stop| stop.during(&case.name))?;
+        differences.extend(case.compare(&expected, &got).err());
+    }
+    ensure!(differences.is_empty(), differences);
+    Ok(())
+}
+
+fn can_run(device: &Device, case: &Case) -> bool {
+    let capabilities = &device.info().capabilities;
+    case.features
+        .iter()
+        .all(|feature| if feature == "f16" { capabilities.f16 } else { capabilities.subgroups })
+}
+
+/// The contents of all bindings after the launch.
+async fn run(device: &Device, case: &Case) -> Check<Vec<Vec<u32>>> {
+    let source =
+        case.entry_point.iter().fold(KernelSource::wgsl(&case.source), KernelSource::entry_point);
+    let source =
+        case.overrides.iter().fold(source, |source, (name, value)| source.constant(name, *value));
+    let (kernel, queue) = (device.kernel(source)?, device.queue());
+    let buffers = case.inputs().into_iter().map(|words| queue.upload(&words)?.cast::<u8>());
+    let buffers = buffers.collect::<Result<Vec<_>, _>>()?;
+    let launch = buffers.iter().fold(queue.launch(&kernel), |launch, buffer| launch.bind(buffer));
+    launch.workgroups(case.workgroups).submit()?;
+    let mut contents = Vec::new();
+    for buffer in &buffers {
+        contents.push(queue.read(&buffer.cast()?).await?);
+    }
+    Ok(contents)
+}
