@@ -150,8 +150,15 @@ impl<M, H> Pool<M, H> {
         let best = (CLEAN..rack_of(self.awaiting.len()))
             .filter_map(|rack| self.find(rack, request))
             .filter(|id| self.suits(*id, request) || (wasteful && request.splits()))
-            .min_by_key(|id| self.block(*id).size)?;
+            .min_by_key(|id| self.block(*id).size)
+            .or_else(|| self.find_on_other_shelf(request).filter(|_| wasteful))?;
         Some(self.carve(best, request))
+    }
+
+    /// The last resort before running out: a clean block among those of the other range of sizes.
+    fn find_on_other_shelf(&self, request: &Request) -> Option<BlockId> {
+        let bins = self.bins.get(CLEAN * policy::SHELVES + request.other_shelf()?)?.as_ref()?;
+        bins.find(&self.bin_links, request.size, |id| self.block(id).size)
     }
 
     pub fn occupy(&mut self, id: BlockId, holder: H) {

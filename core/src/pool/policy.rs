@@ -38,7 +38,7 @@ pub(crate) struct Request {
     pub timeline: usize,
 }
 
-/// Segments on different shelves never serve each other's requests.
+/// Segments on different shelves serve each other's requests only when memory has run out.
 pub(super) const SHELVES: usize = SHELVES_OF_A_KIND * MemoryKind::ALL.len();
 /// Small blocks, large ones, and growing ones.
 pub(super) const SHELVES_OF_A_KIND: usize = 3;
@@ -52,6 +52,12 @@ impl Request {
             usize::from(self.size > SMALL)
         };
         SHELVES_OF_A_KIND * self.kind as usize + shelf
+    }
+
+    /// The shelf of large blocks for a small request, and the other way round.
+    pub(super) fn other_shelf(&self) -> Option<usize> {
+        let shelf = usize::from(self.size <= SMALL);
+        self.splits().then_some(SHELVES_OF_A_KIND * self.kind as usize + shelf)
     }
 
     /// The size of block to look for.
