@@ -68,7 +68,10 @@ impl Backend for Gpu {
     fn stream(&self, signal: Signal) -> Result<Box<dyn backend::Stream>, Fault> {
         // wgpu discards a whole batch for one bad command, so nothing after it could be trusted.
         let on_error = signal.clone();
-        self.device.on_uncaptured_error(Arc::new(move |error| on_error.lose(&error.to_string())));
+        self.device.on_uncaptured_error(Arc::new(move |error| {
+            // wgpu tells of a destroyed device only later, once its queue is empty.
+            on_error.lose(&format!("wgpu refused a call, as on a destroyed device: {error}"));
+        }));
         let on_loss = signal.clone();
         self.device.set_device_lost_callback(move |reason, message| match reason {
             wgpu::DeviceLostReason::Destroyed => on_loss.lose("its wgpu device was destroyed"),

@@ -68,10 +68,15 @@ impl Staging {
 
     pub fn read(&self, at: u64, into: &mut [u8]) -> Result<(), Fault> {
         let end = (at + into.len() as u64).next_multiple_of(wgpu::COPY_BUFFER_ALIGNMENT);
-        let mapped = self.memory.buffer.get_mapped_range(..end).map_err(refused)?;
+        let mapped = self.memory.buffer.get_mapped_range(..end).map_err(unmapped)?;
         into.copy_from_slice(&mapped[at as usize..][..into.len()]);
         Ok(())
     }
+}
+
+/// Core uses staging only while it is mapped, so nothing but the device's end takes that away.
+pub(crate) fn unmapped(error: impl std::fmt::Display) -> Fault {
+    Fault::Lost(format!("its wgpu device was destroyed or lost, and maps no staging: {error}"))
 }
 
 pub(crate) fn refused(error: impl ToString) -> Fault {

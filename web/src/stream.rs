@@ -8,7 +8,7 @@ use crate::{
     bytes::ByteMover,
     completion::Completion,
     device::Gpu,
-    memory::{Memory, Staging, refused},
+    memory::{Memory, Staging, unmapped},
 };
 
 pub(crate) struct Stream {
@@ -44,7 +44,7 @@ impl Stream {
             Some(open) if open.0 == staging.id => open,
             other => {
                 *other = None;
-                let mapped = staging.buffer.get_mapped_range_mut(..).map_err(refused)?;
+                let mapped = staging.buffer.get_mapped_range_mut(..).map_err(unmapped)?;
                 self.staging.push((staging.buffer.clone(), MapMode::Write));
                 other.insert((staging.id, mapped))
             }
