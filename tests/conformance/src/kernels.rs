@@ -94,11 +94,16 @@ impl Drag {
     pub async fn new(queue: &Queue) -> Result<Self> {
         let kernel = queue.device().kernel(KernelSource::wgsl(SPIN))?;
         let mut drag = Self { queue: queue.clone(), kernel, sink: queue.zeros(1)?, effort: 6 };
-        // Twice, because the first launch compiles, and any launch may be held up.
-        while drag.effort < Self::MOST_EFFORT && !(drag.is_slow().await? && drag.is_slow().await?) {
-            drag.effort += 1;
-        }
+        drag.calibrate().await?;
         Ok(drag)
+    }
+
+    async fn calibrate(&mut self) -> Result<()> {
+        // Twice, because the first launch compiles, and any launch may be held up.
+        while self.effort < Self::MOST_EFFORT && !(self.is_slow().await? && self.is_slow().await?) {
+            self.effort += 1;
+        }
+        Ok(())
     }
 
     async fn is_slow(&self) -> Result<bool> {
@@ -125,13 +130,16 @@ impl Drag {
 
     /// Repeats `attempt` behind ever more work, until it says that it saw the work unfinished.
     pub async fn until_caught(&self, mut attempt: impl AsyncFnMut(Fence) -> Check<bool>) -> Check {
-        for launches in [2, 8, 32, 128, 512] {
-            let fence = self.start(launches)?;
+        let mut drag = self.clone();
+        for launches in [2, 4, 8, 16, 32, 64, 128, 256] {
+            let fence = drag.start(launches)?;
             let caught = attempt(fence).await?;
             fence.await?;
             if caught {
                 return Ok(());
             }
+            // A busy machine can make a quick launch look slow.
+            drag.calibrate().await?;
         }
         Err(Stop::failed("however long the work, it was done first: something waited for it"))
     }

@@ -12,7 +12,7 @@ cases![
     a_pinned_buffer_of_513_mib_does_not_take_a_gib,
     offsets_past_4_gib_do_not_wrap,
     the_wrong_device_is_an_error_that_names_both,
-    another_devices_fence_is_taken_only_once_reached,
+    a_queue_waits_for_another_devices_fence,
 ];
 
 async fn a_device_is_listed_and_says_what_it_is(rig: &Rig) -> Check {
@@ -153,17 +153,11 @@ async fn the_wrong_device_is_an_error_that_names_both(rig: &Rig) -> Check {
     same(&their_queue.read(&foreign).await?, &[2])
 }
 
-async fn another_devices_fence_is_taken_only_once_reached(rig: &Rig) -> Check {
+async fn a_queue_waits_for_another_devices_fence(rig: &Rig) -> Check {
     let ((_, queue), (_, their_queue)) = (rig.open().await?, rig.open().await?);
     let drag = Drag::new(&their_queue).await?;
-    drag.until_caught(async |fence| match queue.wait_for(&[fence]) {
-        Err(Error::WrongDevice { .. }) => Ok(true),
-        outcome => {
-            outcome?;
-            ensure!(fence.is_reached()?);
-            Ok(false)
-        }
-    })
-    .await?;
-    Ok(queue.wait_for(&[their_queue.fence()])?.await?)
+    let fence = drag.start(3)?;
+    queue.wait_for(&[fence])?.await?;
+    ensure!(fence.is_reached()?);
+    Ok(())
 }

@@ -42,7 +42,12 @@ fn main() -> ExitCode {
             trials.extend(validation::trials());
         }
     }
-    libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
+    let conclusion = libtest_mimic::run(&Arguments::from_args(), trials);
+    if let Err(late) = validation::check_silence() {
+        eprintln!("after the last case, {}", late.message().unwrap_or_default());
+        return ExitCode::FAILURE;
+    }
+    conclusion.exit_code()
 }
 
 fn backends() -> Vec<BackendKind> {
