@@ -1,0 +1,154 @@
+//! A history in Chrome's trace-event format, which Perfetto opens. It is streamed, an event a line.
+
+use std::{
+    io::{self, Write},
+    ops::Range,
+};
+
+use serde_json::{Value, json};
+use tenure::trace::Point;
+
+use crate::history::{Clock, History, NEVER, Time};
+
+/// The format has only processes and threads, so the device is one and each track the other.
+const PROCESS: u32 = 1;
+const FIRST_QUEUE_TRACK: usize = 100;
+const FIRST_WAIT_TRACK: usize = 10_000;
+
+struct Export<'a, W> {
+    history: &'a History,
+    output: W,
+    separator: &'static str,
+    flows: u64,
+}
+
+pub(super) fn write(history: &History, output: impl Write) -> io::Result<()> {
+    let mut export = Export { history, output, separator: "", flows: 0 };
+    write!(export.output, r#"{{"displayTimeUnit":"ns","traceEvents":["#)?;
+    let name = &history.source.device;
+    export.emit(json!({"ph": "M", "name": "process_name", "args": {"name": name}}))?;
+    export.counters()?;
+    export.queues()?;
+    export.host_waits()?;
+    export.moments()?;
+    writeln!(export.output, "\n]}}")?;
+    export.output.flush()
+}
+
+impl<W: Write> Export<'_, W> {
+    fn counters(&mut self) -> io::Result<()> {
+        let names = ["live bytes", "bytes awaiting fences", "reserved bytes"];
+        let mut shown = [None; 3];
+        for level in self.history.levels.all() {
+            let amounts = [level.live, level.pending, level.reserved];
+            for ((name, shown), bytes) in names.iter().zip(&mut shown).zip(amounts) {
+                if shown.replace(bytes) != Some(bytes) {
+                    let ts = self.microseconds(level.time);
+                    self.emit(
+                        json!({"ph": "C", "name": name, "ts": ts, "args": {"value": bytes}}),
+                    )?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Slices of a track may not overlap, so each ends where the next begins, if not before.
+    fn queues(&mut self) -> io::Result<()> {
+        let queues = &self.history.queues;
+        for (track, lane) in (FIRST_QUEUE_TRACK..).zip(&queues.lanes) {
+            self.name_track(track, lane.to_string())?;
+            for (index, work) in lane.work.iter().enumerate() {
+                let next = lane.work.get(index + 1).map_or(NEVER, |next| next.time);
+                let reached = queues.reached(work.fence);
+                let in_flight = (reached != NEVER).then(|| reached.saturating_sub(work.time));
+                let args =
+                    json!({"site": work.site, "fence": work.fence, "in_flight_ns": in_flight});
+                self.slice(track, work.name(), work.time..reached.min(next), args)?;
+            }
+        }
+        queues.queue_waits.iter().try_for_each(|wait| {
+            self.work_at(wait.waiter).map_or(Ok(()), |waiter| self.flow(wait.fence, waiter))
+        })
+    }
+
+    fn host_waits(&mut self) -> io::Result<()> {
+        for (track, row) in (FIRST_WAIT_TRACK..).zip(&self.history.queues.host_waits) {
+            self.name_track(track, "host waits".into())?;
+            for (index, wait) in row.iter().enumerate() {
+                let next = row.get(index + 1).map_or(NEVER, |next| next.began);
+                let args =
+                    json!({"site": wait.site, "fence": wait.fence, "ended": wait.ended != NEVER});
+                let name = format!("wait for {}", wait.object());
+                self.slice(track, &name, wait.began..wait.ended.min(next), args)?;
+                self.flow(wait.fence, (track, wait.began))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn moments(&mut self) -> io::Result<()> {
+        let History { marks, failures, detours, gaps, lost, .. } = self.history;
+        for (time, label) in marks {
+            self.instant(*time, label, json!({}))?;
+        }
+        for (site, failure) in failures {
+            let args = json!({"site": site, "requested_bytes": failure.requested});
+            self.instant(failure.time, "out of memory", args)?;
+        }
+        for ((path, site), detours) in detours {
+            let name = format!("slow path: {path}");
+            detours
+                .times
+                .iter()
+                .try_for_each(|at| self.instant(*at, &name, json!({"site": site})))?;
+        }
+        for (time, cause) in lost.iter() {
+            self.instant(*time, "device lost", json!({"cause": cause}))?;
+        }
+        gaps.iter().try_for_each(|time| self.instant(*time, "events lost", json!({})))
+    }
+
+    /// The track and the start of the slice of the work that ends at `fence`.
+    fn work_at(&self, fence: Point) -> Option<(usize, Time)> {
+        let (lane, work) = self.history.queues.work_of(fence)?;
+        Some((FIRST_QUEUE_TRACK + lane, work.time))
+    }
+
+    /// An arrow from the work that ends at `fence` to the slice that waits for it.
+    fn flow(&mut self, fence: Point, to: (usize, Time)) -> io::Result<()> {
+        let Some(from) = self.work_at(fence).filter(|from| from.1 < to.1) else { return Ok(()) };
+        self.flows += 1;
+        [("s", from), ("f", to)].into_iter().try_for_each(|(phase, (track, time))| {
+            self.emit(json!({
+                "ph": phase, "bp": "e", "cat": "wait", "name": "fence", "id": self.flows,
+                "tid": track, "ts": self.microseconds(time),
+            }))
+        })
+    }
+
+    fn name_track(&mut self, track: usize, name: String) -> io::Result<()> {
+        self.emit(json!({"ph": "M", "name": "thread_name", "tid": track, "args": {"name": name}}))
+    }
+
+    fn slice(&mut self, tid: usize, name: &str, times: Range<Time>, args: Value) -> io::Result<()> {
+        let length = times.end.min(self.history.end).saturating_sub(times.start).max(1);
+        let [ts, dur] = [times.start, length].map(|time| self.microseconds(time));
+        self.emit(json!({"ph": "X", "name": name, "tid": tid, "ts": ts, "dur": dur, "args": args}))
+    }
+
+    fn instant(&mut self, time: Time, name: &str, args: Value) -> io::Result<()> {
+        let ts = self.microseconds(time);
+        self.emit(json!({"ph": "i", "s": "p", "name": name, "ts": ts, "args": args}))
+    }
+
+    /// Where there are no times, an event lasts a microsecond.
+    fn microseconds(&self, time: Time) -> f64 {
+        time as f64 / if self.history.source.clock == Clock::Events { 1.0 } else { 1000.0 }
+    }
+
+    fn emit(&mut self, mut event: Value) -> io::Result<()> {
+        event["pid"] = PROCESS.into();
+        write!(self.output, "{}\n{event}", std::mem::replace(&mut self.separator, ","))
+    }
+}

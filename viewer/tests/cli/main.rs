@@ -1,0 +1,8 @@
+//! The `tenure` command, run as a user runs it.
+
+mod devices;
+mod export;
+mod replay;
+mod report;
+mod run;
+mod translate;
