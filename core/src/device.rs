@@ -287,6 +287,11 @@ impl DeviceCore {
 
 impl Drop for DeviceCore {
     fn drop(&mut self) {
+        if self.health.is_forked() {
+            // Their destructors would wait for the parent's threads, and remove its socket.
+            self.lanes.iter_mut().for_each(|lane| std::mem::forget(lane.take()));
+            return std::mem::forget(self.health.clone());
+        }
         // Fences outlive the device, so their work must start. A failure has become their error.
         self.lanes().for_each(|lane| drop(self.flush(lane.number)));
         self.lanes.iter_mut().for_each(|lane| drop(lane.take()));

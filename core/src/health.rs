@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use crate::{
     Error, Result,
     backend::Fault,
+    process::FORKED,
     timeline::Timeline,
     trace::{Event, Recorder},
 };
@@ -32,7 +33,16 @@ impl Health {
 
     #[inline]
     pub fn check(&self) -> Result<()> {
+        if self.is_forked() {
+            return Err(Error::DeviceLost { device: self.name.clone(), cause: FORKED.into() });
+        }
         self.loss.get().map_or(Ok(()), |loss| Err(loss.clone()))
+    }
+
+    /// Whether this is a forked child's copy, whose locks a thread of the parent may hold for ever.
+    #[inline]
+    pub fn is_forked(&self) -> bool {
+        !self.recorder.process.is_current()
     }
 
     pub fn is_lost(&self) -> bool {

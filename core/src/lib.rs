@@ -27,6 +27,7 @@ mod options;
 mod pending;
 mod point;
 mod pool;
+mod process;
 mod queue;
 mod site;
 mod span;

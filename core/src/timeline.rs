@@ -6,14 +6,20 @@
 
 use std::sync::{
     Arc, OnceLock, Weak,
-    atomic::{AtomicU64, Ordering},
+    atomic::{AtomicU32, AtomicU64, Ordering},
 };
 
 use event_listener::EventListener;
 use parking_lot::Mutex;
 
 use crate::{
-    Error, Result, backend::Object, device::DeviceCore, health::Health, point::Point, trace::Event,
+    Error, Result,
+    backend::Object,
+    device::DeviceCore,
+    health::Health,
+    point::Point,
+    process::{FORKED, Process},
+    trace::Event,
 };
 
 static SPARE: Mutex<Vec<&'static Timeline>> = Mutex::new(Vec::new());
@@ -22,6 +28,8 @@ static SPARE: Mutex<Vec<&'static Timeline>> = Mutex::new(Vec::new());
 pub(crate) struct Timeline {
     /// Values up to this belong to devices that have closed.
     inherited: AtomicU64,
+    /// The [`Process`] that its device was opened in.
+    process: AtomicU32,
     submitted: AtomicU64,
     flushed: AtomicU64,
     /// Set just before `reached`, so that whoever sees a fence reached finds `kept` dropped.
@@ -65,7 +73,11 @@ impl Timeline {
     pub fn test(&self, value: u64) -> Result<bool> {
         match self.failure.get() {
             Some(loss) if value > self.inherited.load(Ordering::Relaxed) => Err(loss.clone()),
-            _ => Ok(self.has_reached(value)),
+            _ if self.has_reached(value) => Ok(true),
+            _ if Process(self.process.load(Ordering::Relaxed)).is_current() => Ok(false),
+            _ => {
+                Err(Error::DeviceLost { device: "the fence's device".into(), cause: FORKED.into() })
+            }
         }
     }
 
@@ -106,6 +118,13 @@ pub struct Mark {
     pub(crate) launches: u64,
 }
 
+impl Mark {
+    /// Whether `fence`, which is of the same stream, is reached once this is.
+    pub fn covers(self, fence: crate::Fence) -> bool {
+        self.value >= fence.value
+    }
+}
+
 /// How a stream reports to core, from any thread.
 #[derive(Clone)]
 pub struct Signal(Arc<Tenancy>);
@@ -121,6 +140,7 @@ impl Signal {
     pub(crate) fn new(device: &Arc<DeviceCore>, number: usize) -> Self {
         let timeline = SPARE.lock().pop().unwrap_or_else(|| Box::leak(Box::default()));
         timeline.inherited.store(timeline.submitted(), Ordering::Relaxed);
+        timeline.process.store(Process::current().0, Ordering::Relaxed);
         timeline.launches_done.store(0, Ordering::Relaxed);
         *timeline.owner.lock() = (Arc::downgrade(device), number);
         device.health.watch(timeline);

@@ -196,6 +196,9 @@ impl DeviceCore {
         awaits: Frontier,
         freed_at: Option<Caller>,
     ) {
+        if self.health.is_forked() {
+            return;
+        }
         let mut books = self.allocator.books.lock();
         books.stats.live_buffers -= 1;
         books.resize(bytes, 0);
@@ -217,6 +220,9 @@ impl DeviceCore {
     }
 
     pub(crate) fn keep_until(&self, awaits: &Frontier, object: &Object) {
+        if self.health.is_forked() {
+            return;
+        }
         for fence in awaits.iter().filter_map(|point| self.fence_at(*point)) {
             fence.timeline.keep_until(fence.value, object.clone());
             // Starts the work. If that fails, the object stays until the next flush.

@@ -45,6 +45,11 @@ pub fn unavailable(backend: BackendKind, reason: impl ToString) -> Error {
     Error::Unavailable { backend, reason: reason.to_string() }
 }
 
+/// The error for code that does not compile, where there is no device to explain it.
+pub fn uncompilable(message: String, position: Option<(u32, u32)>) -> Error {
+    Error::Compile { message, position }
+}
+
 /// The user's view of a failure on `device`. [`Fault::Lost`] loses it.
 pub fn explain(device: &Device, fault: Fault) -> Error {
     device.core.health.explain(fault)

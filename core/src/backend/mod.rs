@@ -20,6 +20,7 @@ pub use tenure_kernels::Module;
 use crate::{Fence, MemoryKind, Result, Side};
 pub use crate::{
     kernel::{NativeCode, Parameter, Role},
+    process::Process,
     timeline::{Mark, Signal},
 };
 

@@ -29,7 +29,8 @@ impl KernelSource {
     pub fn host<Signature, F: HostKernel<Signature>>(name: impl Into<String>, closure: F) -> Self {
         let closure: Closure = Arc::new(move |bindings| closure.call(bindings));
         let (parameters, payload) = (Some(F::parameters()), Arc::new(closure));
-        NativeCode { backend: BackendKind::Host, name: name.into(), parameters, payload }.into()
+        let (backend, name) = (BackendKind::Host, name.into());
+        NativeCode { backend, name, parameters, workgroup_size: None, payload }.into()
     }
 }
 

@@ -44,6 +44,7 @@ impl Kernel {
         let native = source.native.iter().find(|code| code.backend == device.info.backend);
         let module = source.wgsl.as_ref().map(|wgsl| parse(wgsl, &source, device)).transpose()?;
         let workgroup_size = module.as_ref().map(Module::workgroup_size);
+        let workgroup_size = workgroup_size.or(native.and_then(|code| code.workgroup_size));
         let name = source.label.as_deref().or(module.as_ref().map(Module::entry_point));
         let name: Arc<str> = name.or(native.map(|code| &*code.name)).unwrap_or_default().into();
 
@@ -80,7 +81,7 @@ impl Kernel {
         &self.0.name
     }
 
-    /// The `@workgroup_size` of its WGSL, if it has any.
+    /// The `@workgroup_size` of its WGSL, or else the block size of its native code, if any.
     pub fn workgroup_size(&self) -> Option<[u32; 3]> {
         self.0.workgroup_size
     }

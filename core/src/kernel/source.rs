@@ -25,6 +25,8 @@ pub struct NativeCode {
     pub name: String,
     /// Its parameters, or `None` if it is a compiled form of the source's WGSL.
     pub parameters: Option<Vec<Parameter>>,
+    /// The size of its workgroups, if it has them and parameters of its own.
+    pub workgroup_size: Option<[u32; 3]>,
     /// What that backend's [`compile`](crate::backend::Backend::compile) gets.
     pub payload: Object,
 }

@@ -8,10 +8,12 @@ use std::sync::{
 use parking_lot::Mutex;
 
 use super::{Event, tape::Tape};
-use crate::backend::Object;
+use crate::backend::{Object, Process};
 
 #[derive(Default)]
 pub(crate) struct Recorder {
+    /// The one that has its threads.
+    pub process: Process,
     on: AtomicBool,
     outlets: Mutex<Outlets>,
     /// What accepts viewers, for as long as the device is open.
@@ -44,7 +46,9 @@ impl Recorder {
 
     #[inline(never)]
     fn distribute(&self, event: Event) {
-        self.outlets.lock().distribute(event);
+        if self.process.is_current() {
+            self.outlets.lock().distribute(event);
+        }
     }
 
     pub fn begin_wait(&self, wait: u64, event: Event) {

@@ -37,6 +37,9 @@ impl Recording {
     }
 
     fn stop(&self) -> Option<String> {
+        if self.health.is_forked() {
+            return Some("it belongs to the process that this one was forked from".into());
+        }
         self.health.recorder.remove(&self.tape);
         self.tape.close()
     }
