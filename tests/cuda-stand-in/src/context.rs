@@ -125,8 +125,8 @@ impl Driver {
         self.captures.retain(|capture| capture.owner != owner);
         self.streams.destroy_context(owner);
         self.events.retain(|_, event| event.owner != owner);
-        self.modules.retain(|_, module| module.owner != owner);
-        self.functions.retain(|_, function| function.owner != owner);
+        self.modules.retain(|_, module| module.owner != Some(owner));
+        self.functions.retain(|_, function| function.owner != Some(owner));
         let owned = self.memory.mappings().filter(|mapping| mapping.owner == Some(owner));
         for start in owned.map(|mapping| mapping.start).collect::<Vec<_>>() {
             self.remove_mapping(start);

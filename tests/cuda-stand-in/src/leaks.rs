@@ -17,7 +17,7 @@ impl Driver {
         let mut live = vec![
             ("streams", self.streams.owners().filter(|&owner| counts(Some(owner))).count()),
             ("events", self.events.values().filter(|event| counts(Some(event.owner))).count()),
-            ("modules", self.modules.values().filter(|module| counts(Some(module.owner))).count()),
+            ("modules", self.modules.values().filter(|module| counts(module.owner)).count()),
             ("allocations", mappings(&[Kind::Device, Kind::Pooled])),
             ("pinned", mappings(&[Kind::Pinned, Kind::Registered])),
             ("managed", mappings(&[Kind::Managed])),

@@ -130,8 +130,8 @@ fn failure(text: &str) -> Result<Option<Failure>, String> {
             _ => return Err(format!("{part:?} is not error=CODE, sticky, or only= a known call")),
         }
     }
-    if failure.error == CUresult::SUCCESS {
-        return Err("error=0 is success".into());
+    if failure.error == CUresult::SUCCESS && (failure.sticky || failure.only.is_none()) {
+        return Err("error=0 skips a call: it needs only=, and cannot be sticky".into());
     }
     Ok((countdown > 0).then_some(failure))
 }

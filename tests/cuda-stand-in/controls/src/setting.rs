@@ -67,7 +67,8 @@ impl Failure {
         Self(format!("{},only={call}", self.0))
     }
 
-    /// Fails with this `CUresult`.
+    /// Fails with this `CUresult`. With 0 the call is left out and reports success, which plants a
+    /// fault in its caller.
     pub fn with_error(self, code: u32) -> Self {
         Self(format!("{},error={code}", self.0))
     }

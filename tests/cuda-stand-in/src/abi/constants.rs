@@ -40,6 +40,7 @@ super::enumerations! {
     CUmemAllocationHandleType "CU_MEM_HANDLE_TYPE_" { NONE = 0 }
     CUmemAllocationGranularity_flags "CU_MEM_ALLOC_GRANULARITY_" { MINIMUM = 0, RECOMMENDED = 1 }
     CUmemAccess_flags "CU_MEM_ACCESS_FLAGS_PROT_" { NONE = 0, READ = 1, READWRITE = 3 }
+    CUlibraryOption "CU_LIBRARY_" { BINARY_IS_PRESERVED = 1 }
     CUjit_option "CU_JIT_" {
         INFO_LOG_BUFFER = 3, INFO_LOG_BUFFER_SIZE_BYTES = 4, ERROR_LOG_BUFFER = 5,
         ERROR_LOG_BUFFER_SIZE_BYTES = 6, NUM_OPTIONS = 36,

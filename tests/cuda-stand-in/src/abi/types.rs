@@ -32,7 +32,7 @@ macro_rules! handles {
 
 handles! {
     CUcontext CUstream CUevent CUmodule CUfunction CUmemoryPool CUgraph CUgraphExec CUgraphNode
-    CUarray cuuint64_t
+    CUarray CUlibrary CUkernel cuuint64_t
 }
 
 impl CUstream {

@@ -160,7 +160,8 @@ fn rectangle(d: &mut Locked, r: CUDA_MEMCPY2D, stream: Option<CUstream>) -> Stat
 }
 
 fn copy(d: &mut Locked, to: Rows, from: Rows, shape: Shape, stream: Option<CUstream>) -> Status {
-    let slot = d.stream(stream.unwrap_or_default())?;
+    // The programming guide lets a copy go to a stream of any device.
+    let slot = d.unbound_stream(stream.unwrap_or_default())?;
     if shape.width == 0 || shape.height == 0 {
         return Ok(());
     }

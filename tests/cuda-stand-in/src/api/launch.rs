@@ -27,12 +27,13 @@ entry_points!(
         parameters: Pointers,
         extra: Pointers,
     ) -> Status {
-        let slot = d.stream(stream)?;
+        // A library's kernel takes its context from the stream.
+        let is_contextless = d.function(handle)?.owner.is_none();
+        let slot = if is_contextless { d.unbound_stream(stream) } else { d.stream(stream) }?;
         let (owner, version) = (d.streams[slot].owner, d.settings.version);
         let function = d.function(handle)?;
-        if function.owner != owner {
-            let why =
-                format!("the function belongs to {}, and the stream does not", function.owner);
+        if let Some(home) = function.owner.filter(|&home| home != owner) {
+            let why = format!("the function belongs to {home}, and the stream does not");
             return d.refuse(Offence::WrongContext, CUresult::INVALID_HANDLE, why);
         }
         let (grid, block) = ([grid_x, grid_y, grid_z], [block_x, block_y, block_z]);

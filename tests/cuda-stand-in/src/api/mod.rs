@@ -44,6 +44,7 @@ mod graph;
 mod host_memory;
 mod init;
 mod launch;
+mod library;
 mod memset;
 mod module;
 mod pointer;
@@ -82,6 +83,7 @@ pub fn entries() -> impl Iterator<Item = &'static Entry> {
         host_memory::ENTRIES,
         init::ENTRIES,
         launch::ENTRIES,
+        library::ENTRIES,
         memset::ENTRIES,
         module::ENTRIES,
         pointer::ENTRIES,

@@ -16,13 +16,14 @@ use crate::process;
 use crate::schedule::Clock;
 
 pub struct Module {
-    pub owner: Owner,
+    /// A library has none.
+    pub owner: Option<Owner>,
     code: tenure_ptx::Module,
     functions: FxHashMap<String, CUfunction>,
 }
 
 pub struct Function {
-    pub owner: Owner,
+    pub owner: Option<Owner>,
     pub kernel: Arc<tenure_ptx::Kernel>,
     pub max_dynamic_shared_bytes: u32,
     pub launches: Clock,
@@ -40,12 +41,14 @@ entry_points!(
     #[since(2000)]
     fn cuModuleLoad(d: &mut Locked, out: Out<CUmodule>, path: In<Char>) -> Status {
         let image = std::fs::read(path.text()?).map_err(|_| CUresult::FILE_NOT_FOUND)?;
-        load(d, out, &image, &mut String::new())
+        let owner = d.current()?;
+        load(d, Some(owner), out, &image, &mut String::new())
     }
 
     #[since(2000)]
     fn cuModuleLoadData(d: &mut Locked, out: Out<CUmodule>, image: In<c_void>) -> Status {
-        load(d, out, &image::read(image)?, &mut String::new())
+        let owner = d.current()?;
+        load(d, Some(owner), out, &image::read(image)?, &mut String::new())
     }
 
     #[since(2010)]
@@ -57,39 +60,13 @@ entry_points!(
         options: Out<CUjit_option>,
         values: Out<Out<c_void>>,
     ) -> Status {
-        type O = CUjit_option;
-        let options: Vec<O> =
-            (0..count as usize).map(|i| options.at(i).get()).collect::<Status<_>>()?;
-        require(options.iter().all(|option| option.0 < O::NUM_OPTIONS.0))?;
-        let mut errors = String::new();
-        let outcome = load(d, out, &image::read(image)?, &mut errors);
-        let value = |option| Some(values.at(options.iter().position(|&given| given == option)?));
-        for (buffer, size, text) in [
-            (O::INFO_LOG_BUFFER, O::INFO_LOG_BUFFER_SIZE_BYTES, ""),
-            (O::ERROR_LOG_BUFFER, O::ERROR_LOG_BUFFER_SIZE_BYTES, &errors),
-        ] {
-            if let (Some(buffer), Some(size)) = (value(buffer), value(size)) {
-                let capacity = size.get()?.address() as u32 as usize;
-                size.cast().set(buffer.get()?.cast().set_text(text, capacity).unwrap_or(0))?;
-            }
-        }
-        outcome
+        let owner = d.current()?;
+        load_with_options(d, Some(owner), out, image, count, options, values)
     }
 
     #[since(2000)]
     fn cuModuleUnload(d: &mut Locked, handle: CUmodule) -> Status {
-        let owner = d.module(handle)?.owner;
-        d.require_bound(owner, "module")?;
-        for (name, function) in d.modules.remove(&handle).into_iter().flat_map(|m| m.functions) {
-            let function = d.functions.remove(&function);
-            let unawaited = function.and_then(|f| f.launches.first_beyond(&d.streams.host));
-            if let (Some(slot), Ok(())) = (unawaited, d.health(owner.device)) {
-                let stream = &d.streams[slot];
-                let why = format!("cuModuleUnload: nothing has waited for {name} on {stream}");
-                d.object(Offence::InFlight, why);
-            }
-        }
-        d.health(owner.device)
+        unload(d, handle)
     }
 
     #[since(2000)]
@@ -99,24 +76,7 @@ entry_points!(
         module: CUmodule,
         name: In<Char>,
     ) -> Status {
-        let (name, owner) = (name.text()?, d.module(module)?.owner);
-        d.require_bound(owner, "module")?;
-        d.health(owner.device)?;
-        let fresh = CUfunction(d.new_handle());
-        let module = d.module(module)?;
-        let kernel = module.code.kernel(&name).ok_or(CUresult::NOT_FOUND)?;
-        let (handle, target) =
-            (*module.functions.entry(name).or_insert(fresh), module.code.target());
-        let static_bytes = kernel.static_shared_bytes();
-        d.functions.entry(handle).or_insert(Function {
-            owner,
-            kernel,
-            max_dynamic_shared_bytes: SHARED_BYTES.saturating_sub(static_bytes),
-            launches: Clock::default(),
-            target,
-            carveout: -1,
-        });
-        out.set(handle)
+        find_function(d, out, module, name)
     }
 
     #[since(2020)]
@@ -149,24 +109,108 @@ entry_points!(
         attribute: CUfunction_attribute,
         value: i32,
     ) -> Status {
-        type A = CUfunction_attribute;
-        let function = d.function(function)?;
-        let room = SHARED_BYTES_OPT_IN.saturating_sub(function.kernel.static_shared_bytes());
-        match attribute {
-            A::MAX_DYNAMIC_SHARED_SIZE_BYTES if (0..=room as i32).contains(&value) => {
-                function.max_dynamic_shared_bytes = value as u32;
-            }
-            A::PREFERRED_SHARED_MEMORY_CARVEOUT if (-1..=100).contains(&value) => {
-                function.carveout = value;
-            }
-            _ => return Err(CUresult::INVALID_VALUE),
-        }
-        Ok(())
+        set_attribute(d, function, attribute, value)
     }
 );
 
-fn load(d: &mut Driver, out: Out<CUmodule>, image: &[u8], log: &mut String) -> Status {
-    let owner = d.current()?;
+pub(super) fn load_with_options(
+    d: &mut Driver,
+    owner: Option<Owner>,
+    out: Out<CUmodule>,
+    image: In<c_void>,
+    count: u32,
+    options: Out<CUjit_option>,
+    values: Out<Out<c_void>>,
+) -> Status {
+    type O = CUjit_option;
+    let options: Vec<O> =
+        (0..count as usize).map(|i| options.at(i).get()).collect::<Status<_>>()?;
+    require(options.iter().all(|option| option.0 < O::NUM_OPTIONS.0))?;
+    let mut errors = String::new();
+    let outcome = load(d, owner, out, &image::read(image)?, &mut errors);
+    let value = |option| Some(values.at(options.iter().position(|&given| given == option)?));
+    for (buffer, size, text) in [
+        (O::INFO_LOG_BUFFER, O::INFO_LOG_BUFFER_SIZE_BYTES, ""),
+        (O::ERROR_LOG_BUFFER, O::ERROR_LOG_BUFFER_SIZE_BYTES, &errors),
+    ] {
+        if let (Some(buffer), Some(size)) = (value(buffer), value(size)) {
+            let capacity = size.get()?.address() as u32 as usize;
+            size.cast().set(buffer.get()?.cast().set_text(text, capacity).unwrap_or(0))?;
+        }
+    }
+    outcome
+}
+
+pub(super) fn unload(d: &mut Driver, handle: CUmodule) -> Status {
+    let owner = d.module(handle)?.owner;
+    owner.map_or(Ok(()), |owner| d.require_bound(owner, "module"))?;
+    for (name, function) in d.modules.remove(&handle).into_iter().flat_map(|m| m.functions) {
+        let function = d.functions.remove(&function);
+        let unawaited = function.and_then(|f| f.launches.first_beyond(&d.streams.host));
+        if let Some(slot) = unawaited.filter(|&slot| d.health(d.streams[slot].owner.device).is_ok())
+        {
+            let why = format!("{}: nothing has waited for {name} on {}", d.call, d.streams[slot]);
+            d.object(Offence::InFlight, why);
+        }
+    }
+    owner.map_or(Ok(()), |owner| d.health(owner.device))
+}
+
+pub(super) fn find_function(
+    d: &mut Driver,
+    out: Out<CUfunction>,
+    module: CUmodule,
+    name: In<Char>,
+) -> Status {
+    let (name, owner) = (name.text()?, d.module(module)?.owner);
+    if let Some(owner) = owner {
+        d.require_bound(owner, "module")?;
+        d.health(owner.device)?;
+    }
+    let fresh = CUfunction(d.new_handle());
+    let module = d.module(module)?;
+    let kernel = module.code.kernel(&name).ok_or(CUresult::NOT_FOUND)?;
+    let (handle, target) = (*module.functions.entry(name).or_insert(fresh), module.code.target());
+    let static_bytes = kernel.static_shared_bytes();
+    d.functions.entry(handle).or_insert(Function {
+        owner,
+        kernel,
+        max_dynamic_shared_bytes: SHARED_BYTES.saturating_sub(static_bytes),
+        launches: Clock::default(),
+        target,
+        carveout: -1,
+    });
+    out.set(handle)
+}
+
+pub(super) fn set_attribute(
+    d: &mut Driver,
+    function: CUfunction,
+    attribute: CUfunction_attribute,
+    value: i32,
+) -> Status {
+    type A = CUfunction_attribute;
+    let function = d.function(function)?;
+    let room = SHARED_BYTES_OPT_IN.saturating_sub(function.kernel.static_shared_bytes());
+    match attribute {
+        A::MAX_DYNAMIC_SHARED_SIZE_BYTES if (0..=room as i32).contains(&value) => {
+            function.max_dynamic_shared_bytes = value as u32;
+        }
+        A::PREFERRED_SHARED_MEMORY_CARVEOUT if (-1..=100).contains(&value) => {
+            function.carveout = value;
+        }
+        _ => return Err(CUresult::INVALID_VALUE),
+    }
+    Ok(())
+}
+
+fn load(
+    d: &mut Driver,
+    owner: Option<Owner>,
+    out: Out<CUmodule>,
+    image: &[u8],
+    log: &mut String,
+) -> Status {
     let (error, why) = match image::load(image, d.settings.version) {
         Ok(code) => {
             let handle = CUmodule(d.new_handle());

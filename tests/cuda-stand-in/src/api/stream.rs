@@ -134,6 +134,12 @@ impl Driver {
         self.require_bound(self.streams[slot].owner, "stream").map(|()| slot)
     }
 
+    /// A stream of any context, fit for work.
+    pub fn unbound_stream(&mut self, handle: CUstream) -> Status<Slot> {
+        let slot = self.any_stream(handle)?;
+        self.health(self.streams[slot].owner.device).map(|()| slot)
+    }
+
     /// A stream of the thread's context, fit for work.
     pub fn stream(&mut self, handle: CUstream) -> Status<Slot> {
         let slot = self.bound_stream(handle)?;
