@@ -1,7 +1,7 @@
 //! Refuses what some backend cannot run, so that all of them refuse alike.
 
 use naga::valid::{Capabilities as Caps, ModuleInfo, ValidationFlags, Validator};
-use naga::{AddressSpace, Expression, TypeInner};
+use naga::{AddressSpace, TypeInner};
 
 use crate::error::innermost;
 use crate::tokens::tokens;
@@ -11,12 +11,8 @@ pub(crate) const NO_F16: &str = "this device has no f16: use f32, or check its c
 pub(crate) const NO_SUBGROUPS: &str =
     "this device has no subgroup operations: use workgroup memory, or check its capabilities first";
 
-const NO_F16_BITCAST: &str =
-    "`bitcast` to or from f16 is not supported: use pack2x16float or unpack2x16float";
-
 /// A capability, the words that betray it in a source, and what to say of it.
-const REFUSALS: [(Caps, &[&str], &str); 8] = [
-    (Caps::SHADER_INT16, &["bitcast"], NO_F16_BITCAST),
+const REFUSALS: [(Caps, &[&str], &str); 7] = [
     (Caps::SHADER_FLOAT16, &["f16"], NO_F16),
     (Caps::SUBGROUP, &[], NO_SUBGROUPS),
     (Caps::SUBGROUP_BARRIER, &["subgroupBarrier"], "`subgroupBarrier` is not in WebGPU"),
@@ -73,40 +69,6 @@ pub(crate) fn buffers_only(source: &str, ir: &naga::Module) -> Result<(), Error>
             let name = global.name.as_deref().unwrap_or_default();
             let message = format!("`{name}` is {kind}: a kernel can bind only buffers");
             return Err(Error::at(source, ir.global_variables.get_span(handle), message));
-        }
-    }
-    Ok(())
-}
-
-/// naga's `bitcast` ignores the width of its target, and would quietly give an f32.
-pub(crate) fn no_bitcast_to_f16(source: &str) -> Result<(), Error> {
-    let mut rest = tokens(source);
-    while let Some(cast) = rest.find(|token| token.text == "bitcast") {
-        let mut target = rest.by_ref().take_while(|token| token.text != "(");
-        if target.any(|token| matches!(token.text, "f16" | "vec2h" | "vec4h")) {
-            return Err(Error::at(source, cast.span(), NO_F16_BITCAST));
-        }
-    }
-    Ok(())
-}
-
-/// For the same reason, a `bitcast` of f16 would quietly stay f16.
-pub(crate) fn no_bitcast_from_f16(
-    source: &str,
-    ir: &naga::Module,
-    info: &ModuleInfo,
-) -> Result<(), Error> {
-    for (function, types) in crate::walk::functions(ir, info) {
-        for (handle, expression) in function.expressions.iter() {
-            if let Expression::As { expr, convert: None, .. } = *expression
-                && types[expr].ty.inner_with(&ir.types).scalar() == Some(naga::Scalar::F16)
-            {
-                return Err(Error::at(
-                    source,
-                    function.expressions.get_span(handle),
-                    NO_F16_BITCAST,
-                ));
-            }
         }
     }
     Ok(())

@@ -1,5 +1,6 @@
 //! Cuts a validated source down to one entry point, with its overrides resolved.
 
+use naga::back::PipelineConstants;
 use naga::back::pipeline_constants::{PipelineConstantError, process_overrides};
 use naga::compact::{KeepUnused, compact};
 use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
@@ -7,11 +8,13 @@ use naga::{Override, ShaderStage};
 
 use crate::Error;
 use crate::error::causes;
+use crate::rewrite::SHAPE_OF;
 use crate::tokens::function_span;
 
 /// The name of the compute entry point that is meant.
 pub(crate) fn choose<'a>(ir: &'a naga::Module, wanted: Option<&str>) -> Result<&'a str, Error> {
     let compute = ir.entry_points.iter().filter(|entry| entry.stage == ShaderStage::Compute);
+    let compute = compute.filter(|entry| !entry.name.starts_with(SHAPE_OF));
     let names: Vec<&str> = compute.map(|entry| entry.name.as_str()).collect();
     if let (None, &[only]) = (wanted, names.as_slice()) {
         return Ok(only);
@@ -54,12 +57,13 @@ pub(crate) fn key_overrides(
 pub(crate) fn specialise(
     source: &str,
     whole: &naga::Module,
-    info: &ModuleInfo,
+    whole_info: &ModuleInfo,
     entry: &str,
     overrides: &[(String, f64)],
 ) -> Result<(naga::Module, ModuleInfo), Error> {
-    let constants = overrides.iter().cloned().collect();
-    let processed = process_overrides(whole, info, Some((ShaderStage::Compute, entry)), &constants);
+    let constants: PipelineConstants = overrides.iter().cloned().collect();
+    let processed =
+        process_overrides(whole, whole_info, Some((ShaderStage::Compute, entry)), &constants);
     let (ir, _) = processed.map_err(|error| match error {
         PipelineConstantError::ValidationError(error) => Error::from_validator(source, &error),
         PipelineConstantError::MissingValue(missing) => {
@@ -67,7 +71,15 @@ pub(crate) fn specialise(
             let span = found.map(|(handle, _)| whole.overrides.get_span(handle));
             let name = found.and_then(|(_, declared)| declared.name.as_ref()).unwrap_or(&missing);
             let span = span.unwrap_or_default();
-            Error::at(source, span, format!("override `{name}` has no default: give it a value"))
+            let mut message = format!("override `{name}` has no default: give it a value");
+            let others = whole.overrides.iter().map(|(_, declared)| declared).filter(|it| {
+                it.init.is_none() && key(it) != missing && !constants.contains_key(&key(it))
+            });
+            let others: Vec<&str> = others.filter_map(|it| it.name.as_deref()).collect();
+            if !others.is_empty() {
+                message += &format!("; also without one: {}", quoted(others.into_iter()));
+            }
+            Error::at(source, span, message)
         }
         _ => {
             let message = format!("with these overrides: {}", causes(&error));
@@ -79,6 +91,13 @@ pub(crate) fn specialise(
     let info = Validator::new(ValidationFlags::all(), Capabilities::all())
         .validate_resolved_overrides(&ir)
         .map_err(|error| Error::from_validator(source, &error))?;
+
+    // wgpu alone runs a flattened entry point as a row. It works in its own shape too.
+    let shaped = format!("{SHAPE_OF}{entry}");
+    if whole.entry_points.iter().any(|it| it.name == shaped) {
+        let (shaped, _) = specialise(source, whole, whole_info, &shaped, overrides)?;
+        ir.entry_points[0].workgroup_size = shaped.entry_points[0].workgroup_size;
+    }
     Ok((ir, info))
 }
 

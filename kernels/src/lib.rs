@@ -30,3 +30,4 @@ mod walk;
 pub use error::{Error, Position};
 pub use module::{Features, Module, Options};
 pub use reflect::{Binding, RuntimeArray, Scalar, Space};
+pub use rewrite::entry_points;

@@ -3,8 +3,7 @@
 use naga::valid::ModuleInfo;
 use naga::{Expression, GlobalVariable, Handle};
 
-use crate::rewrite::rewrite;
-use crate::{Binding, Error, coverage, directives, entry, limits, reflect, tokens, walk};
+use crate::{Binding, Error, coverage, directives, entry, limits, reflect, rewrite, tokens, walk};
 
 /// How to read a source.
 #[derive(Clone, Copy, Debug, Default)]
@@ -43,19 +42,14 @@ impl Module {
     /// The whole source must be valid WebGPU. Only the chosen entry point must keep to buffers.
     pub fn parse(source: &str, options: &Options<'_>) -> Result<Self, Error> {
         limits::on_deep_stack(|| {
-            limits::check_text(source)?;
-            Self::parse_here(source, options).or_else(|error| {
-                let Some(rewritten) = rewrite(source) else { return Err(error) };
-                limits::check_text(&rewritten.text)
-                    .and_then(|()| Self::parse_here(&rewritten.text, options))
-                    .map_err(|error| rewritten.locate(source, error))
+            rewrite::until_accepted(source, options.features, |text| {
+                Self::parse_here(text, options)
             })
         })
     }
 
     fn parse_here(source: &str, options: &Options<'_>) -> Result<Self, Error> {
         let text = directives::for_naga(source, options.features)?;
-        coverage::no_bitcast_to_f16(source)?;
         let whole = naga::front::wgsl::parse_str(&text)
             .map_err(|error| Error::from_parser(source, &error))?;
         let info = coverage::validate(source, &whole, options.features)?;
@@ -63,7 +57,6 @@ impl Module {
         let overrides = entry::key_overrides(&whole, options.overrides)?;
         let (ir, info) = entry::specialise(source, &whole, &info, name, &overrides)?;
         coverage::buffers_only(source, &ir)?;
-        coverage::no_bitcast_from_f16(source, &ir, &info)?;
         limits::check_ir(source, &ir, &info)?;
         let (bindings, globals) = reflect::bindings(&whole, &ir);
         // In a browser wgpu hands the text on, and the browser wants the standard directives.

@@ -257,15 +257,46 @@ fn a_pointer_whose_index_may_have_changed_is_not_rewritten() {
         "{OUT}\nfn put(p: ptr<storage, u32, read_write>) {{ *p = 1; }}
         {MAIN} {{ var i = 0; let p = &out[i]; i++; put(p); }}"
     );
-    assert!(parse(&source).unwrap_err().message.contains("can't be passed"));
+    let in_a_loop = source.replace("var i = 0;", "let i = 0; for (var i = 0; i < 4;) {") + "}";
+    for source in [source, in_a_loop] {
+        assert!(parse(&source).unwrap_err().message.contains("can't be passed"));
+    }
 }
 
 #[test]
-fn a_bitcast_that_naga_would_get_wrong_is_refused() {
-    for cast in
-        ["vec2f(bitcast<vec2h>(out[0]))", "vec2f(bitcast<f32>(half))", "vec2u(bitcast<u32>(half))"]
-    {
-        let source = format!("enable f16; {OUT} {MAIN} {{ var half: vec2h; var v =\n{cast}; }}");
-        assert_refused(parse(&source), "pack2x16float", 2, 7);
+fn a_bitcast_of_f16_is_checked_at_its_place() {
+    let with =
+        |cast| parse(&format!("enable f16; {OUT} {MAIN} {{ var h: vec2h; var v =\n{cast}; }}"));
+    assert_refused(with("bitcast<f16>(out[0])"), "2 bytes of 4", 2, 1);
+    assert_refused(with("1 + bitcast<vec2u>(h)"), "8 bytes of 4", 2, 5);
+    assert_refused(with("bitcast<u32>(h) + bitcast<u32>(WRONG)"), "`WRONG`", 2, 32);
+}
+
+#[test]
+fn a_constant_is_not_moved_to_where_its_names_are_hidden() {
+    let source = format!(
+        "{OUT} const a = 1.0;\nconst b = mix(a, 2.0, 0.5); {MAIN} {{ let a = 5.0; out[0] = u32(b); }}"
+    );
+    assert_refused(parse(&source), "constant expression", 2, 11);
+    parse(&source.replace("let a", "let c")).unwrap();
+}
+
+#[test]
+fn what_is_an_error_in_a_constant_stays_one() {
+    let error = parse(&format!("{OUT} {MAIN} {{ let i = 1;\nout[i] = out[i] / 0; }}")).unwrap_err();
+    assert!(error.message.contains("Division by zero"), "{error}");
+    assert_eq!(error.position.unwrap().line, 2);
+}
+
+#[test]
+fn a_flattened_entry_point_is_reported_as_it_was_written() {
+    let source = format!(
+        "{OUT} @workgroup_size(8, 4) @compute
+        fn block(@builtin(subgroup_id) id: u32) {{ out[id] = arrayLength(&out); }}"
+    );
+    assert_eq!(tenure_kernels::entry_points(&source), ["block"]);
+    let module = parse(&source).unwrap();
+    for module in [module.with_shorter_arrays(&[0]).unwrap(), module] {
+        assert_eq!((module.entry_point(), module.workgroup_size()), ("block", [8, 4, 1]));
     }
 }

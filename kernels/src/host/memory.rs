@@ -4,9 +4,8 @@ use std::cell::Cell;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
-use half::f16;
-
 use super::code::Update;
+use super::halves::{narrow, widen};
 
 /// A binding. Writable ones are atomic, because workgroups on other threads may race on them.
 #[derive(Clone, Copy)]
@@ -89,10 +88,6 @@ fn containing<T>(items: &[T], at: u64) -> Option<&T> {
     items.get(usize::try_from(at / size_of::<T>() as u64).ok()?)
 }
 
-fn widen(half: [u8; 2]) -> u32 {
-    f16::from_ne_bytes(half).to_f32().to_bits()
-}
-
 /// A binding that nothing writes.
 pub(super) struct Frozen<'a>(pub &'a [u8]);
 
@@ -103,7 +98,7 @@ impl Readable for Frozen<'_> {
     }
 
     fn load_half(&self, at: u64) -> u32 {
-        containing(self.0.as_chunks().0, at).map_or(0, |&half| widen(half))
+        containing(self.0.as_chunks().0, at).map_or(0, |&half| widen(u16::from_ne_bytes(half)))
     }
 }
 
@@ -131,7 +126,7 @@ impl<S: Slot> Slots<'_, S> {
     /// Another thread may be writing the word's other half, and atomics cannot mix sizes.
     pub fn store_half(&self, at: u64, word: u32) {
         let Some(slot) = containing(self.0, at) else { return };
-        let half = f16::from_f32(f32::from_bits(word)).to_ne_bytes();
+        let half = narrow(word).to_ne_bytes();
         slot.replace_with(|old| {
             let mut bytes = old.to_ne_bytes();
             bytes[(at & 2) as usize..][..2].copy_from_slice(&half);

@@ -24,6 +24,7 @@ mod allocate;
 mod atomic_view;
 mod code;
 mod flow;
+mod halves;
 mod launch;
 mod lower;
 mod machine;

@@ -1,139 +1,71 @@
-//! Rewrites standard WGSL that naga refuses into WGSL that it accepts.
+//! Rewrites standard WGSL that naga refuses, or gets wrong, into WGSL that it gets right.
 //!
-//! wgpu parses the text for itself, so this is done to the text, and serves every backend. It
-//! covers pointer parameters into buffers and workgroup memory, `subgroupElect`, signed lane
-//! numbers, and functions that end in a `loop` which only `return` leaves.
+//! wgpu parses the text for itself, so this is done to the text, and serves every backend.
 
+mod constants;
+mod edit;
+mod flatten;
+mod frexp;
+mod functions;
+mod halves;
 mod pointers;
 mod syntax;
 
-use std::ops::Range;
+use edit::Rewritten;
+pub(crate) use flatten::SHAPE_OF;
+use syntax::Syntax;
 
-use pointers::Instance;
-use syntax::{Function, Syntax};
+use crate::{Error, Features, limits};
 
-use crate::Error;
+/// Each costs another parse.
+const MOST_REWRITES: usize = 64;
 
-const ELECT: &str = "\nfn subgroupElect() -> bool { return subgroupExclusiveAdd(1u) == 0u; }\n";
-const TAKES_A_LANE: [&str; 3] = ["subgroupBroadcast", "subgroupShuffle", "quadBroadcast"];
-const MOST_INSTANCES: usize = 256;
-
-#[derive(Default)]
-pub(crate) struct Rewritten {
-    pub text: String,
-    /// For each token that was copied, its offsets in the new text and in the old.
-    origins: Vec<(usize, usize)>,
+/// Gives `parse` the source, rewritten until it is accepted or nothing more can be done.
+/// An error has its place in `source`.
+pub(crate) fn until_accepted<T>(
+    source: &str,
+    features: Features,
+    parse: impl Fn(&str) -> Result<T, Error>,
+) -> Result<T, Error> {
+    let mut steps: Vec<Rewritten> = Vec::new();
+    // It would never find that nothing is left to do, so it has one turn.
+    let mut once = Some(functions::rewrite);
+    let error = loop {
+        let text = steps.last().map_or(source, |step| &step.text);
+        if let Err(error) = limits::check_text(text) {
+            break error;
+        }
+        let outcome = match halves::rewrite(text, features) {
+            Ok(None) => match parse(text) {
+                Ok(parsed) => return Ok(parsed),
+                Err(error) => Err(error),
+            },
+            Ok(Some(step)) => Ok(step),
+            Err(error) => Err(error),
+        };
+        let step = outcome.or_else(|error| match steps.len() {
+            MOST_REWRITES.. => Err(error),
+            _ => constants::rewrite(text, &error)
+                .or_else(|| flatten::rewrite(text, &error))
+                .or_else(|| once.take()?(text))
+                .or_else(|| frexp::rewrite(text, features))
+                .ok_or(error),
+        });
+        match step {
+            Ok(step) => steps.push(step),
+            Err(error) => break error,
+        }
+    };
+    Err(steps.iter().enumerate().rfold(error, |error, (index, step)| {
+        step.locate(steps[..index].last().map_or(source, |before| &before.text), error)
+    }))
 }
 
-impl Rewritten {
-    /// Moves an error in the new text to its place in `original`.
-    pub fn locate(&self, original: &str, error: Error) -> Error {
-        let Some(at) = error.offset_in(&self.text) else { return error };
-        let copied = self.origins.partition_point(|&(new, _)| new <= at);
-        let old = self.origins[..copied].last().map_or(0, |&(_, old)| old);
-        Error::at(original, (old..old + 1).into(), error.message)
-    }
-}
-
-/// None if there is nothing to rewrite, or a pointer cannot be traced to its variable.
-pub(crate) fn rewrite(source: &str) -> Option<Rewritten> {
-    let syntax = Syntax::new(source)?;
-    let mut rewriter =
-        Rewriter { syntax: &syntax, out: Rewritten::default(), instances: Vec::new() };
-    let mut copied = 0;
-    for function in &syntax.functions {
-        rewriter.tokens(copied..function.start);
-        if !function.is_generic() {
-            rewriter.tokens(function.start..function.body.start);
-            rewriter.body(function, None)?;
-        }
-        copied = function.body.end + 1;
-    }
-    rewriter.tokens(copied..syntax.tokens.len());
-
-    let mut written = 0;
-    while let Some(instance) = rewriter.instances.get(written).cloned() {
-        rewriter.instance(&instance, written)?;
-        written += 1;
-        if written > MOST_INSTANCES || rewriter.out.text.len() > crate::limits::SOURCE_BYTES {
-            return None;
-        }
-    }
-    let is_elect = |at: usize| syntax.text(at) == "subgroupElect";
-    if (0..syntax.tokens.len()).any(is_elect)
-        && !syntax.functions.iter().any(|it| is_elect(it.name))
-    {
-        rewriter.out.text += ELECT;
-    }
-    (!source.starts_with(&rewriter.out.text)).then_some(rewriter.out)
-}
-
-struct Rewriter<'a> {
-    syntax: &'a Syntax<'a>,
-    out: Rewritten,
-    instances: Vec<Instance<'a>>,
-}
-
-impl<'a> Rewriter<'a> {
-    fn write(&mut self, text: &str) {
-        self.out.text += text;
-    }
-
-    /// Copies tokens, each with the blank space and comments before it.
-    fn tokens(&mut self, range: Range<usize>) {
-        let Syntax { source, tokens, .. } = self.syntax;
-        for at in range {
-            let token = tokens[at];
-            self.write(
-                &source[at.checked_sub(1).map_or(0, |last| tokens[last].end())..token.start],
-            );
-            self.out.origins.push((self.out.text.len(), token.start));
-            self.write(token.text);
-        }
-    }
-
-    /// Copies the statements of `function`, and its closing brace.
-    fn body(&mut self, function: &'a Function, instance: Option<&Instance<'a>>) -> Option<()> {
-        self.code(function.body.clone(), function, instance)?;
-        if let Some(result) = self.syntax.result_after_endless_loop(function) {
-            self.write(" var tenure_unreached: ");
-            self.tokens(result);
-            self.write("; return tenure_unreached;");
-        }
-        self.tokens(function.body.end..function.body.end + 1);
-        Some(())
-    }
-
-    /// Copies part of a function, with the calls in it rewritten.
-    fn code(
-        &mut self,
-        range: Range<usize>,
-        within: &'a Function,
-        instance: Option<&Instance<'a>>,
-    ) -> Option<()> {
-        let syntax = self.syntax;
-        let mut at = range.start;
-        while at < range.end {
-            let is_call = syntax.text(at + 1) == "(";
-            if is_call && let Some(callee) = syntax.generic_named(syntax.text(at)) {
-                self.call(at, callee, within, instance)?;
-                at = syntax.partner[at + 1];
-            } else if is_call
-                && TAKES_A_LANE.contains(&syntax.text(at))
-                && let [value, lane] = &syntax.items(at + 1)[..]
-            {
-                self.tokens(at..value.start);
-                self.code(value.clone(), within, instance)?;
-                // The `| 0` keeps a float an error.
-                self.write(", u32((");
-                self.code(lane.clone(), within, instance)?;
-                self.write(") | 0))");
-                at = syntax.partner[at + 1];
-            } else {
-                self.tokens(at..at + 1);
-            }
-            at += 1;
-        }
-        Some(())
-    }
+/// The names of the compute entry points in `source`, in order. It is not validated.
+pub fn entry_points(source: &str) -> Vec<&str> {
+    let Some(syntax) = Syntax::new(source) else { return Vec::new() };
+    let compute = syntax.functions.iter();
+    let compute = compute.filter(|it| syntax.attribute(it.start..it.name, "compute").is_some());
+    let names = compute.map(|function| syntax.tokens[function.name]);
+    names.map(|name| &source[name.start..name.end()]).collect()
 }

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::Rewriter;
+use super::functions::{MOST_INSTANCES, Rewriter};
 use super::syntax::Function;
 
 /// `let`s that lead from a pointer to its variable.
@@ -53,7 +53,7 @@ impl<'a> Rewriter<'a> {
                 self.instances.push(wanted);
                 self.instances.len() - 1
             });
-        if arguments.len() != callee.parameters.len() || number > super::MOST_INSTANCES {
+        if arguments.len() != callee.parameters.len() || number > MOST_INSTANCES {
             return None;
         }
 
@@ -134,10 +134,11 @@ impl<'a> Rewriter<'a> {
     fn means_the_same(&self, at: usize, within: &Function, later: usize) -> bool {
         let syntax = self.syntax;
         let name = syntax.text(at);
-        let is_immutable = match syntax.declaration(within, at) {
-            Some(keyword) => syntax.text(keyword) != "var",
-            None => within.parameters.iter().any(|it| syntax.text(it.tokens.start) == name),
-        };
+        // A variable of the module may change, and so may any of the function's with this name.
+        let mut keywords = syntax.locals(within).filter(|&(_, local)| local == name);
+        let is_immutable = keywords.all(|(keyword, _)| keyword != "var")
+            && (syntax.declaration(within, at).is_some()
+                || within.parameters.iter().any(|it| syntax.text(it.tokens.start) == name));
         let declares =
             |at| matches!(syntax.text(at), "let" | "var" | "const") && syntax.text(at + 1) == name;
         name.starts_with(|first: char| first.is_ascii_digit())

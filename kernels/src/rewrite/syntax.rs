@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
+use super::edit::Edit;
 use crate::tokens::{Token, tokens};
 
 pub(super) struct Syntax<'a> {
@@ -85,6 +86,68 @@ impl<'a> Syntax<'a> {
     /// Empty beyond the end.
     pub fn text(&self, at: usize) -> &'a str {
         self.tokens.get(at).map_or("", |token| token.text)
+    }
+
+    /// Where `tokens` lie in the source. Empty if there are none.
+    pub fn bytes(&self, tokens: Range<usize>) -> Range<usize> {
+        match self.tokens.get(tokens) {
+            Some([first, .., last] | [first @ last]) => first.start..last.end(),
+            _ => 0..0,
+        }
+    }
+
+    pub fn spelled(&self, tokens: Range<usize>) -> &'a str {
+        &self.source[self.bytes(tokens)]
+    }
+
+    /// Inserts `text` just after the token `at`.
+    pub fn after(&self, at: usize, text: &str) -> Edit {
+        let end = self.tokens[at].end();
+        (end..end, text.to_owned())
+    }
+
+    /// The tokens around `at`, between semicolons or braces.
+    pub fn statement(&self, at: usize) -> Range<usize> {
+        let is_border = |&at: &usize| matches!(self.text(at), ";" | "{" | "}" | "");
+        let start = (0..at).rfind(is_border).map_or(0, |border| border + 1);
+        start..(at..=self.tokens.len()).find(is_border).unwrap_or(at)
+    }
+
+    /// The tokens of the attribute `name`, from its `@`.
+    pub fn attribute(&self, mut within: Range<usize>, name: &str) -> Option<Range<usize>> {
+        let start = within.find(|&at| self.text(at) == "@" && self.text(at + 1) == name)?;
+        Some(
+            start
+                ..if self.text(start + 2) == "(" { self.partner[start + 2] } else { start + 1 } + 1,
+        )
+    }
+
+    /// The members of the struct `name`.
+    pub fn members(&self, name: &str) -> Option<Vec<Range<usize>>> {
+        let is_head =
+            |&at: &usize| [0, 1, 2].map(|next| self.text(at + next)) == ["struct", name, "{"];
+        Some(self.items((0..self.tokens.len()).find(is_head)? + 2))
+    }
+
+    /// Whether the token `at` is a name that refers to a declaration: no member, and no attribute.
+    pub fn is_reference(&self, at: usize) -> bool {
+        let before = self.text(at.wrapping_sub(1));
+        let is_declared = self.text(at + 1) == ":" && before != "case";
+        self.tokens[at].is_word() && !matches!(before, "." | "@") && !is_declared
+    }
+
+    /// The keyword and name of all that `function` declares. A parameter counts as a `let`.
+    pub fn locals(&self, function: &Function) -> impl Iterator<Item = (&'a str, &'a str)> {
+        let parameters = function.parameters.iter().filter_map(|parameter| {
+            Some(("let", self.text(self.find(parameter.tokens.clone(), ":")? - 1)))
+        });
+        parameters.chain(function.body.clone().filter_map(|at| match self.text(at) {
+            "var" if self.text(at + 1) == "<" => {
+                Some(("var", self.text(self.find(at..function.body.end, ">")? + 1)))
+            }
+            keyword @ ("let" | "var" | "const") => Some((keyword, self.text(at + 1))),
+            _ => None,
+        }))
     }
 
     pub fn generic_named(&self, name: &str) -> Option<&Function> {

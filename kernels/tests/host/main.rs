@@ -5,6 +5,7 @@ mod language;
 mod launch;
 mod limits;
 mod numbers;
+mod rewritten;
 
 use case::Case;
 use tenure_corpus::{case, random};

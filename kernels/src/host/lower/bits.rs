@@ -1,12 +1,12 @@
 //! Built-in functions of integers, and packing.
 
-use half::f16;
 use naga::MathFunction as Math;
 
 use super::builder::{Builder, constant};
 use super::float::clamp;
 use super::{Number, Result, unsupported};
 use crate::host::code::Operand;
+use crate::host::halves::{narrow, widen};
 
 /// The bits from `offset` on, `count` of them or as many as there are.
 fn field(offset: u32, count: u32) -> u32 {
@@ -89,9 +89,7 @@ impl Builder {
             Math::Pack4x8unorm => self.pack(a, |a| quantise(f32::from_bits(a), 0.0, 255.0)),
             Math::Pack2x16snorm => self.pack(a, |a| quantise(f32::from_bits(a), -1.0, 32767.0)),
             Math::Pack2x16unorm => self.pack(a, |a| quantise(f32::from_bits(a), 0.0, 65535.0)),
-            Math::Pack2x16float => {
-                self.pack(a, |a| f16::from_f32(f32::from_bits(a)).to_bits().into())
-            }
+            Math::Pack2x16float => self.pack(a, |a| narrow(a).into()),
             Math::Pack4xI8 | Math::Pack4xU8 => self.pack(a, |a| a),
             Math::Pack4xI8Clamp => self.pack(a, |a| (a as i32).clamp(-128, 127) as u32),
             Math::Pack4xU8Clamp => self.pack(a, |a| a.min(255)),
@@ -105,9 +103,7 @@ impl Builder {
             Math::Unpack2x16unorm => {
                 self.unpack(a, 2, |a| (f32::from(a as u16) / 65535.0).to_bits())
             }
-            Math::Unpack2x16float => {
-                self.unpack(a, 2, |a| f16::from_bits(a as u16).to_f32().to_bits())
-            }
+            Math::Unpack2x16float => self.unpack(a, 2, |a| widen(a as u16)),
             Math::Unpack4xI8 => self.unpack(a, 4, |a| a as i8 as u32),
             Math::Unpack4xU8 => self.unpack(a, 4, |a| a & 0xff),
             _ => return None,

@@ -6,6 +6,7 @@ use naga::{BinaryOperator as Op, Expression, Handle, TypeInner, UnaryOperator};
 use super::builder::Builder;
 use super::{Frame, Lowering, Number, Result, unsupported};
 use crate::host::code::{Operand, ZERO};
+use crate::host::halves::{narrow, widen};
 use crate::host::operation::{Operation, Word, binary};
 
 /// The largest floats that convert to each integer type. WGSL saturates to these, not to `MAX`.
@@ -56,7 +57,7 @@ impl Builder {
     /// Rounds an f32 that stands for an f16.
     pub fn round(&mut self, value: Operand, number: Number) -> Operand {
         match number {
-            Number::F16 => self.map(value, |value: f32| f16::from_f32(value).to_f32()),
+            Number::F16 => self.map(value, |word| widen(narrow(word))),
             _ => value,
         }
     }
