@@ -38,6 +38,15 @@ pub mod host {
     pub use tenure_core::host::{Control, Failure, HostKernel, Value};
 }
 
+/// What only the CUDA backend has.
+#[cfg(all(feature = "cuda", not(target_family = "wasm")))]
+pub mod cuda {
+    pub use tenure_cuda::{
+        DeviceExt, KernelSourceExt, LeaseExt, QueueExt, Signature, adopt_context, compile_to_ptx,
+        cudarc,
+    };
+}
+
 /// What only the wgpu backend has.
 #[cfg(feature = "wgpu")]
 pub mod web {

@@ -13,7 +13,8 @@ pub struct Device(tenure_core::Device);
 
 impl Device {
     /// Opens the best device: CUDA, then a hardware wgpu adapter, a software one, and the host.
-    /// The `log` crate is told at `info` why each was passed over.
+    /// CUDA counts only if it can run WGSL. The `log` crate is told at `info` why each was
+    /// passed over.
     ///
     /// `TENURE_BACKEND=host|wgpu|cuda|opencl` overrides the choice.
     ///
@@ -48,6 +49,8 @@ impl Device {
         backend::pending(async move {
             match backend {
                 BackendKind::Host => Ok(vec![host::info()]),
+                #[cfg(all(feature = "cuda", not(target_family = "wasm")))]
+                BackendKind::Cuda => tenure_cuda::devices(),
                 #[cfg(feature = "wgpu")]
                 BackendKind::Wgpu => tenure_web::devices().await,
                 other => Err(not_built(other)),
@@ -64,6 +67,8 @@ fn backend_from_environment() -> Option<Result<BackendKind>> {
 async fn open(backend: BackendKind, options: &DeviceOptions) -> Result<tenure_core::Device> {
     match backend {
         BackendKind::Host => host::open(options),
+        #[cfg(all(feature = "cuda", not(target_family = "wasm")))]
+        BackendKind::Cuda => tenure_cuda::open(options),
         #[cfg(feature = "wgpu")]
         BackendKind::Wgpu => tenure_web::open(options).await,
         other => Err(not_built(other)),
@@ -72,6 +77,10 @@ async fn open(backend: BackendKind, options: &DeviceOptions) -> Result<tenure_co
 
 async fn open_best(options: &DeviceOptions) -> Result<tenure_core::Device> {
     for backend in [BackendKind::Cuda, BackendKind::Wgpu] {
+        if backend == BackendKind::Cuda && lacks_wgsl(backend, options).await {
+            log::info!("passing over {backend}: it has no NVRTC that suits it, so it runs no WGSL");
+            continue;
+        }
         // An index counts within the first backend that has devices, and is not a reason to move on.
         let has_index = options.index.is_some() && Device::list(backend).await.is_ok();
         match open(backend, options).await {
@@ -82,6 +91,12 @@ async fn open_best(options: &DeviceOptions) -> Result<tenure_core::Device> {
         }
     }
     host::open(options)
+}
+
+/// Asked before opening, which on CUDA takes time and device memory.
+async fn lacks_wgsl(backend: BackendKind, options: &DeviceOptions) -> bool {
+    let devices = Device::list(backend).await.unwrap_or_default();
+    devices.get(options.index.unwrap_or(0)).is_some_and(|info| !info.capabilities.wgsl)
 }
 
 fn not_built(backend: BackendKind) -> Error {

@@ -1,1 +1,29 @@
 //! Tenure's CUDA backend.
+//!
+//! The driver and NVRTC are loaded at run time, so it builds with no toolkit and starts on a
+//! machine with neither. Each queue is a stream. Calls leave the thread's context as they find it.
+
+mod adapter;
+mod bytes;
+mod compiler;
+mod completion;
+mod device;
+mod driver;
+mod interop;
+mod kernel;
+mod memory;
+mod ptx;
+mod source;
+mod stream;
+
+pub use adapter::{devices, open};
+/// The cudarc whose handle types this backend takes and gives.
+pub use cudarc;
+pub use interop::{DeviceExt, LeaseExt, QueueExt, adopt_context};
+pub use ptx::compile_to_ptx;
+use sealed::Sealed;
+pub use source::{KernelSourceExt, Signature};
+
+mod sealed {
+    pub trait Sealed {}
+}

@@ -1,0 +1,115 @@
+//! Finding devices, and opening one.
+
+use std::sync::Arc;
+
+use tenure_core::{
+    BackendKind, Device, DeviceInfo, DeviceOptions, Error, MemoryKind, Result,
+    backend::{self, Paging, Rules},
+};
+
+use crate::{
+    compiler::{Installation, hexadecimal},
+    device::{Cuda, Traits},
+    driver::{Context, Driver, Gpu, attribute},
+};
+
+/// The driver's devices, in its order. No context is made.
+///
+/// # Errors
+/// [`Error::Unavailable`], with the reason, if there is none.
+pub fn devices() -> Result<Vec<DeviceInfo>> {
+    let described = gpus()?.into_iter().map(|gpu| describe(&gpu, &traits(&gpu)?));
+    described.collect::<Result<_, _>>().map_err(unavailable)
+}
+
+/// Opens the first device, or the one that `options` names, in its primary context.
+///
+/// # Errors
+/// [`Error::Unavailable`], with the reason.
+pub fn open(options: &DeviceOptions) -> Result<Device> {
+    let (gpus, index) = (gpus()?, options.index.unwrap_or(0));
+    let gpu = gpus.get(index).ok_or_else(|| {
+        unavailable(format!("it has devices 0 to {}, not {index}", gpus.len() - 1))
+    })?;
+    open_in(Context::primary(*gpu).map_err(unavailable)?, options)
+}
+
+pub(crate) fn open_in(context: Arc<Context>, options: &DeviceOptions) -> Result<Device> {
+    let traits = traits(&context.gpu).map_err(unavailable)?;
+    let info = describe(&context.gpu, &traits).map_err(unavailable)?;
+    let mut rules = Rules::default();
+    // One range holds all that the device can, so a buffer that grows never has to move.
+    rules.paging = traits.page_bytes.map(|page_bytes| Paging {
+        page_bytes,
+        range_bytes: traits.memory_bytes.max(1).next_multiple_of(page_bytes),
+    });
+    backend::open(Cuda::new(context, traits), info, rules, options)
+}
+
+pub(crate) fn unavailable(reason: impl ToString) -> Error {
+    backend::unavailable(BackendKind::Cuda, reason)
+}
+
+fn gpus() -> Result<Vec<Gpu>> {
+    match Driver::start().and_then(Driver::gpus).map_err(unavailable)? {
+        gpus if gpus.is_empty() => Err(unavailable("the driver finds no device")),
+        gpus => Ok(gpus),
+    }
+}
+
+fn traits(gpu: &Gpu) -> Result<Traits, String> {
+    if gpu.attribute(attribute::UNIFIED_ADDRESSING)? == 0 {
+        return Err("the device does not share an address space with the host".into());
+    }
+    let architecture = 10 * gpu.attribute(attribute::COMPUTE_CAPABILITY_MAJOR)?
+        + gpu.attribute(attribute::COMPUTE_CAPABILITY_MINOR)?;
+    Ok(Traits {
+        architecture,
+        nvrtc: Installation::choose(Some(gpu.driver.version), architecture),
+        memory_bytes: gpu.memory_bytes()?,
+        page_bytes: gpu.page_bytes()?,
+        max_pitch: gpu.attribute(attribute::MAX_PITCH)?.into(),
+        multiprocessors: gpu.attribute(attribute::MULTIPROCESSOR_COUNT)?,
+        integrated: gpu.attribute(attribute::INTEGRATED)? != 0,
+        shares_unified_memory: gpu.attribute(attribute::CONCURRENT_MANAGED_ACCESS)? != 0,
+    })
+}
+
+fn describe(gpu: &Gpu, traits: &Traits) -> Result<DeviceInfo, String> {
+    let driver = format!("CUDA {}", gpu.driver.version);
+    let mut info = DeviceInfo::new(BackendKind::Cuda, gpu.index, gpu.name()?, driver);
+    let uuid = gpu.uuid()?;
+    let groups = [0..4, 4..6, 6..8, 8..10, 10..16].map(|bytes| hexadecimal(&uuid[bytes]));
+    info.identity = Some(format!("GPU-{}", groups.join("-")));
+    info.architecture = Some(format!("sm_{}", traits.architecture));
+    info.memory_bytes = Some(traits.memory_bytes);
+
+    let capabilities = &mut info.capabilities;
+    capabilities.memory_kinds.push(MemoryKind::Pinned);
+    if gpu.attribute(attribute::MANAGED_MEMORY)? != 0 {
+        capabilities.memory_kinds.push(MemoryKind::Unified);
+    }
+    capabilities.concurrent_queues = true;
+    capabilities.wgsl = traits.nvrtc.is_ok();
+    capabilities.f16 = traits.architecture >= 53;
+    // Lanes that have diverged can be told apart only from Volta on.
+    capabilities.subgroups = traits.architecture >= 70;
+
+    let axes = |x, y, z| -> Result<_, String> {
+        Ok([gpu.attribute(x)?, gpu.attribute(y)?, gpu.attribute(z)?])
+    };
+    let limits = &mut capabilities.limits;
+    limits.buffer_bytes = traits.memory_bytes;
+    // WGSL counts bytes in 32 bits.
+    limits.storage_binding_bytes = traits.memory_bytes.min(u32::MAX.into()) / 4 * 4;
+    // With 12 uniforms by value, this many fill a launch's 4 KiB of parameters.
+    limits.storage_bindings = 56;
+    limits.bind_groups = 8;
+    limits.workgroups =
+        axes(attribute::MAX_GRID_DIM_X, attribute::MAX_GRID_DIM_Y, attribute::MAX_GRID_DIM_Z)?;
+    limits.workgroup_size =
+        axes(attribute::MAX_BLOCK_DIM_X, attribute::MAX_BLOCK_DIM_Y, attribute::MAX_BLOCK_DIM_Z)?;
+    limits.workgroup_invocations = gpu.attribute(attribute::MAX_THREADS_PER_BLOCK)?;
+    limits.workgroup_bytes = gpu.attribute(attribute::MAX_SHARED_MEMORY_PER_BLOCK)?.into();
+    Ok(info)
+}

@@ -1,0 +1,149 @@
+//! The backend's side of the contract.
+
+use std::{
+    any::Any,
+    sync::{Arc, Weak},
+};
+
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+use tenure_core::{
+    Fence, MemoryKind,
+    backend::{
+        self, Backend, Code, Direction, Fault, HostMemory, Object, Region, Signal, downcast,
+    },
+};
+
+use crate::{
+    bytes::ByteMover,
+    compiler::Installation,
+    completion::{self, Progress},
+    driver::{self, Allocation, Context, Pinned, Range, Unloader},
+    kernel::Program,
+    memory::Memory,
+    stream::Stream,
+};
+
+/// From this many pages on, asking for the free memory costs less than failing page by page.
+const MANY_PAGES: u64 = 64;
+
+/// What the backend must know of a device.
+pub(crate) struct Traits {
+    /// 90 stands for `sm_90`.
+    pub architecture: u32,
+    /// `Err` says what to install.
+    pub nvrtc: Result<&'static Installation, String>,
+    pub memory_bytes: u64,
+    pub page_bytes: Option<u64>,
+    pub max_pitch: u64,
+    pub multiprocessors: u32,
+    /// Its memory is the host's, of which more can be had than is free.
+    pub integrated: bool,
+    /// The host may touch unified memory while kernels run.
+    pub shares_unified_memory: bool,
+}
+
+pub(crate) struct Cuda(pub Arc<Shared>);
+
+/// What a device's streams have in common.
+pub(crate) struct Shared {
+    pub context: Arc<Context>,
+    pub traits: Traits,
+    pub bytes: ByteMover,
+    pub unloader: Arc<Unloader>,
+    streams: Mutex<FxHashMap<usize, Weak<Progress>>>,
+}
+
+impl Cuda {
+    pub fn new(context: Arc<Context>, traits: Traits) -> Self {
+        let (unloader, streams) = (Unloader::new(&context), Mutex::default());
+        let bytes = ByteMover::new(&unloader, &traits);
+        Self(Arc::new(Shared { context, traits, bytes, unloader, streams }))
+    }
+
+    pub fn open_stream(&self, stream: driver::Stream, signal: Signal) -> Box<dyn backend::Stream> {
+        let number = signal.number();
+        let progress = Progress::new(stream, signal);
+        self.0.streams.lock().insert(number, Arc::downgrade(&progress));
+        Box::new(Stream::new(self.0.clone(), progress))
+    }
+}
+
+impl Shared {
+    pub fn stream(&self, number: usize) -> Result<Arc<Progress>, Fault> {
+        let stream = self.streams.lock().get(&number).and_then(Weak::upgrade);
+        stream.ok_or_else(|| Fault::Refused("a stream has closed".into()))
+    }
+}
+
+impl Backend for Cuda {
+    fn allocate(&self, kind: MemoryKind, bytes: u64) -> Result<Object, Fault> {
+        let context = &self.0.context;
+        Ok(Arc::new(match kind {
+            MemoryKind::Device => Memory::Device(Allocation::new(context, bytes, false)?),
+            MemoryKind::Unified => {
+                Memory::Unified(Arc::new(Allocation::new(context, bytes, true)?))
+            }
+            MemoryKind::Pinned => Memory::Pinned(Arc::new(Pinned::new(context, bytes)?)),
+            other => return Err(Fault::Unsupported(format!("{other} memory"))),
+        }))
+    }
+
+    fn reserve(&self, bytes: u64) -> Result<Object, Fault> {
+        let page = self.0.traits.page_bytes.ok_or(Fault::OutOfMemory)?;
+        Ok(Arc::new(Memory::Paged(Range::reserve(&self.0.context, bytes, page)?)))
+    }
+
+    fn map(&self, pages: Region<'_>) -> Result<(), Fault> {
+        let Shared { context, traits, .. } = &*self.0;
+        let Memory::Paged(range) = downcast(pages.memory)? else {
+            return Err(Fault::Unsupported("mapping outside an address range".into()));
+        };
+        let are_many = traits.page_bytes.is_some_and(|page| pages.bytes / page >= MANY_PAGES);
+        if are_many && !traits.integrated && context.free_bytes()? < pages.bytes {
+            return Err(Fault::OutOfMemory);
+        }
+        range.map(pages.offset, pages.bytes)
+    }
+
+    fn unmap(&self, pages: Region<'_>) {
+        if let Ok(Memory::Paged(range)) = downcast(pages.memory) {
+            range.unmap(pages.offset, pages.bytes);
+        }
+    }
+
+    fn staging(&self, _direction: Direction, bytes: u64) -> Result<Object, Fault> {
+        Ok(Arc::new(Pinned::new(&self.0.context, bytes)?))
+    }
+
+    fn read_staging(&self, staging: &Object, at: u64, into: &mut [u8]) -> Result<(), Fault> {
+        downcast::<Pinned>(staging)?.read(at, into)
+    }
+
+    fn compile(&self, code: Code<'_>) -> Result<Object, Fault> {
+        Ok(Arc::new(Program::new(&self.0, code)?))
+    }
+
+    fn stream(&self, signal: Signal) -> Result<Box<dyn backend::Stream>, Fault> {
+        Ok(self.open_stream(driver::Stream::new(&self.0.context)?, signal))
+    }
+
+    fn host_memory(&self, memory: &Object) -> Option<HostMemory> {
+        match downcast(memory).ok()? {
+            Memory::Pinned(pinned) => pinned.host_memory(),
+            Memory::Unified(unified) if self.0.traits.shares_unified_memory => {
+                unified.host_memory()
+            }
+            _ => None,
+        }
+    }
+
+    fn is_peer(&self, other: &dyn Backend) -> bool {
+        let other = (other as &dyn Any).downcast_ref::<Self>();
+        other.is_some_and(|other| self.0.context.gpu.reaches(&other.0.context.gpu))
+    }
+
+    fn before_blocking(&self, fence: Fence) {
+        completion::linger(|| matches!(fence.is_reached(), Ok(false)));
+    }
+}

@@ -1,0 +1,57 @@
+//! Events, and the host's ways of learning that one has happened.
+
+use std::{
+    ptr::null_mut,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use cudarc::driver::sys::CUevent;
+use tenure_core::backend::Fault;
+
+use super::{Context, Failure, Status, constants::event, context::insist};
+
+pub(crate) struct Event {
+    context: Arc<Context>,
+    pub(super) handle: CUevent,
+}
+
+// SAFETY: an event's handle may be used on any thread.
+unsafe impl Send for Event {}
+// SAFETY: and on several at once.
+unsafe impl Sync for Event {}
+
+impl Event {
+    pub fn new(context: &Arc<Context>) -> Result<Self, Fault> {
+        let (mut handle, flags) = (null_mut(), event::DISABLE_TIMING | event::BLOCKING_SYNC);
+        // SAFETY: the pointer is to a local.
+        context.bound(|api| unsafe { call!(api, cuEventCreate(&mut handle, flags)) })?;
+        Ok(Self { context: context.clone(), handle })
+    }
+
+    /// Returns once the recorded work is done. Waking from the driver's sleep takes longer than
+    /// short work does, so this polls for `eager` first.
+    pub fn wait(&self, eager: Duration) -> Result<(), Fault> {
+        let began = Instant::now();
+        insist(|| {
+            self.context.relaxed(|api| {
+                while began.elapsed() < eager {
+                    // SAFETY: the event is alive.
+                    match unsafe { call!(api, cuEventQuery(self.handle)) } {
+                        Err(Failure { status: Status::NOT_READY, .. }) => std::thread::yield_now(),
+                        outcome => return outcome,
+                    }
+                }
+                // SAFETY: the event is alive.
+                unsafe { call!(api, cuEventSynchronize(self.handle)) }
+            })
+        })
+    }
+}
+
+impl Drop for Event {
+    fn drop(&mut self) {
+        // SAFETY: nothing else has the handle. The driver lets waits that are queued run on.
+        self.context.release(|api| unsafe { call!(api, cuEventDestroy_v2(self.handle)) });
+    }
+}

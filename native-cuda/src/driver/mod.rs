@@ -1,0 +1,107 @@
+//! NVIDIA's driver, with an owner for each of its handles. Every call to it is in this module.
+#![allow(unsafe_code)]
+
+/// Calls a function of the table, and names it in the failure.
+macro_rules! call {
+    ($api:expr, $name:ident($($argument:expr),* $(,)?)) => {
+        ($api.$name)($($argument),*).check(stringify!($name))
+    };
+}
+
+mod api;
+#[cfg(test)]
+mod check;
+mod constants;
+mod context;
+mod event;
+mod gpu;
+mod library;
+mod memory;
+mod range;
+mod status;
+mod stream;
+
+use std::{fmt, sync::OnceLock};
+
+use api::Api;
+pub(crate) use constants::attribute;
+pub(crate) use context::Context;
+pub(crate) use event::Event;
+pub(crate) use gpu::Gpu;
+pub(crate) use library::{Function, LoadError, Shape, Unloader};
+pub(crate) use memory::{Allocation, Pinned};
+pub(crate) use range::Range;
+use status::{Failure, Status};
+pub(crate) use stream::{Rectangle, Stream};
+use tenure_core::backend::Process;
+
+const FORKED: &str = "this process was forked from one that had started CUDA, and the driver does \
+                      not work in such a child; start workers with exec, or fork first";
+
+static STARTED_IN: OnceLock<Process> = OnceLock::new();
+
+/// Whether the driver's state is a copy of a parent's, which must be left alone.
+#[inline]
+pub(crate) fn is_forked() -> bool {
+    STARTED_IN.get().is_some_and(|process| !process.is_current())
+}
+
+/// The driver, initialised.
+#[derive(Clone, Copy)]
+pub(crate) struct Driver {
+    api: &'static Api,
+    pub version: Version,
+}
+
+impl Driver {
+    /// `Err` says why CUDA cannot be used, and what would help.
+    pub fn start() -> Result<Self, String> {
+        if is_forked() {
+            return Err(FORKED.into());
+        }
+        let (api, mut number) = (api::load()?, 0);
+        // SAFETY: the pointer is to a local.
+        let started = unsafe {
+            call!(api, cuDriverGetVersion(&mut number)).and_then(|()| call!(api, cuInit(0)))
+        };
+        started.map_err(|failure| match failure.status {
+            Status::STUB_LIBRARY => "the library found is the toolkit's stub, not a driver; take \
+                                     its `stubs` folder off the library path"
+                .into(),
+            Status::NO_DEVICE => "the driver finds no device; check CUDA_VISIBLE_DEVICES".into(),
+            Status::NOT_INITIALIZED => format!("{}, as in a forked child", failure.describe(api)),
+            _ => failure.describe(api),
+        })?;
+        STARTED_IN.get_or_init(Process::current);
+        match Version::of_driver(number) {
+            version if version < Version::OLDEST_DRIVER => Err(version.too_old()),
+            version => Ok(Self { api, version }),
+        }
+    }
+}
+
+/// A release of CUDA.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Version {
+    pub major: u32,
+    pub minor: u32,
+}
+
+impl Version {
+    const OLDEST_DRIVER: Self = Self { major: 12, minor: 0 };
+
+    fn of_driver(number: i32) -> Self {
+        Self { major: number as u32 / 1000, minor: number as u32 % 1000 / 10 }
+    }
+
+    fn too_old(self) -> String {
+        let oldest = Self::OLDEST_DRIVER;
+        format!("the driver is for CUDA {self}, and Tenure needs {oldest} (driver 525) or newer")
+    }
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.major, self.minor)
+    }
+}

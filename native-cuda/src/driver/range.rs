@@ -1,0 +1,164 @@
+//! Reserved addresses, and the pages behind them.
+//!
+//! The driver unmaps only whole allocations, so each page is one. Access is granted, and memory
+//! unmapped, for a whole run of pages at once.
+
+use std::{
+    collections::BTreeSet,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+};
+
+use parking_lot::Mutex;
+use tenure_core::backend::Fault;
+
+use super::{
+    Api, Context, Failure, Gpu,
+    api::{AccessGrant, AllocationProperties, Location},
+    constants::memory,
+    is_forked,
+};
+
+/// A quarter of the process's addresses, which the host's own allocations come from too.
+const MOST_RESERVED: u64 = 1 << 45;
+static RESERVED: AtomicU64 = AtomicU64::new(0);
+
+pub(crate) struct Range {
+    context: Arc<Context>,
+    pub address: u64,
+    bytes: u64,
+    page: u64,
+    state: Mutex<State>,
+}
+
+struct State {
+    /// The address of each page that has memory.
+    mapped: BTreeSet<u64>,
+    /// The devices that reach the pages, their own first.
+    grants: Vec<AccessGrant>,
+}
+
+impl Range {
+    pub fn reserve(context: &Arc<Context>, bytes: u64, page: u64) -> Result<Self, Fault> {
+        let add = |all: u64| all.checked_add(bytes).filter(|all| *all <= MOST_RESERVED);
+        RESERVED
+            .try_update(Ordering::Relaxed, Ordering::Relaxed, add)
+            .or(Err(Fault::OutOfMemory))?;
+        let mut address = 0;
+        // SAFETY: the pointer is to a local.
+        let reserved = context.relaxed(|api| unsafe {
+            call!(api, cuMemAddressReserve(&mut address, bytes as usize, page as usize, 0, 0))
+        });
+        reserved.inspect_err(|_| _ = RESERVED.fetch_sub(bytes, Ordering::Relaxed))?;
+        let state = State { mapped: BTreeSet::new(), grants: vec![grant(&context.gpu)] };
+        Ok(Self { context: context.clone(), address, bytes, page, state: Mutex::new(state) })
+    }
+
+    /// Maps all of the pages, or none.
+    pub fn map(&self, offset: u64, bytes: u64) -> Result<(), Fault> {
+        let (start, mut done) = (self.address + offset, 0);
+        let (properties, mut unreleased) = (properties(&self.context.gpu), None);
+        let mut state = self.state.lock();
+        let outcome = self.context.relaxed(|api| {
+            while done < bytes {
+                let (mut handle, page) = (0, self.page as usize);
+                // SAFETY: the pointers are to locals, and core maps only what is not mapped.
+                unsafe {
+                    call!(api, cuMemCreate(&mut handle, page, &properties, 0))?;
+                    unreleased = Some(handle);
+                    call!(api, cuMemMap(start + done, page, 0, handle, 0))?;
+                    done += self.page;
+                    // The mapping keeps the memory, and unmapping frees it.
+                    call!(api, cuMemRelease(handle))?;
+                    unreleased = None;
+                }
+            }
+            set_access(api, start, bytes, &state.grants)
+        });
+        if let Some(handle) = unreleased {
+            // SAFETY: the handle is alive.
+            self.context.release(|api| unsafe { call!(api, cuMemRelease(handle)) });
+        }
+        match outcome {
+            Ok(()) => state.mapped.extend(self.pages(start, bytes)),
+            Err(_) if done > 0 => self.unmap_run(start, done),
+            Err(_) => {}
+        }
+        outcome
+    }
+
+    pub fn unmap(&self, offset: u64, bytes: u64) {
+        let (start, mut state) = (self.address + offset, self.state.lock());
+        self.pages(start, bytes).for_each(|page| _ = state.mapped.remove(&page));
+        self.unmap_run(start, bytes);
+    }
+
+    /// Lets another device reach the pages, present and future.
+    pub fn admit(&self, peer: &Gpu) -> Result<(), Fault> {
+        let mut state = self.state.lock();
+        if state.grants.iter().all(|known| known.location.id != peer.handle) {
+            let (runs, grants) = (self.runs(&state), [grant(peer)]);
+            self.context.relaxed(|api| {
+                runs.iter().try_for_each(|&(start, bytes)| set_access(api, start, bytes, &grants))
+            })?;
+            state.grants.extend(grants);
+        }
+        Ok(())
+    }
+
+    fn pages(&self, start: u64, bytes: u64) -> impl Iterator<Item = u64> {
+        (start..start + bytes).step_by(self.page as usize)
+    }
+
+    /// The start and size of each stretch of mapped pages.
+    fn runs(&self, state: &State) -> Vec<(u64, u64)> {
+        let pages: Vec<_> = state.mapped.iter().copied().collect();
+        let runs = pages.chunk_by(|page, next| page + self.page == *next);
+        runs.map(|run| (run[0], run.len() as u64 * self.page)).collect()
+    }
+
+    fn unmap_run(&self, start: u64, bytes: u64) {
+        // SAFETY: core gives back only pages that no work uses.
+        self.context.release(|api| unsafe { call!(api, cuMemUnmap(start, bytes as usize)) });
+    }
+}
+
+impl Drop for Range {
+    fn drop(&mut self) {
+        if is_forked() {
+            return;
+        }
+        for (start, bytes) in self.runs(&self.state.lock()) {
+            self.unmap_run(start, bytes);
+        }
+        let (address, bytes) = (self.address, self.bytes as usize);
+        // SAFETY: this is the whole reservation, and none of it is mapped.
+        self.context.release(|api| unsafe { call!(api, cuMemAddressFree(address, bytes)) });
+        RESERVED.fetch_sub(self.bytes, Ordering::Relaxed);
+    }
+}
+
+fn set_access(api: &Api, start: u64, bytes: u64, grants: &[AccessGrant]) -> Result<(), Failure> {
+    // SAFETY: the count is the slice's.
+    unsafe { call!(api, cuMemSetAccess(start, bytes as usize, grants.as_ptr(), grants.len())) }
+}
+
+fn location(gpu: &Gpu) -> Location {
+    Location { kind: memory::LOCATION_TYPE_DEVICE, id: gpu.handle }
+}
+
+fn grant(gpu: &Gpu) -> AccessGrant {
+    AccessGrant { location: location(gpu), flags: memory::ACCESS_FLAGS_PROT_READWRITE }
+}
+
+pub(super) fn properties(gpu: &Gpu) -> AllocationProperties {
+    AllocationProperties {
+        kind: memory::ALLOCATION_TYPE_PINNED,
+        handle_types: memory::HANDLE_TYPE_NONE,
+        location: location(gpu),
+        win32_metadata: 0,
+        flags: [0; 8],
+    }
+}
