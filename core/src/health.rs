@@ -51,11 +51,16 @@ impl Health {
 
     /// Fails every wait and every later call. The first cause is the one that is kept.
     pub fn lose(&self, cause: &str) -> Error {
+        self.lose_with(cause, Error::DeviceLost { device: self.name.clone(), cause: cause.into() })
+    }
+
+    /// Like [`lose`](Self::lose), with an error that says more than that.
+    pub fn lose_with(&self, cause: &str, error: Error) -> Error {
         let timelines = self.timelines.lock();
         let loss = self.loss.get_or_init(|| {
             log::error!("{} is lost: {cause}", self.name);
             self.recorder.emit(|| Event::Lost { cause: cause.into() });
-            Error::DeviceLost { device: self.name.clone(), cause: cause.into() }
+            error
         });
         timelines.iter().for_each(|timeline| timeline.fail(loss));
         loss.clone()

@@ -17,6 +17,12 @@ enum Source {
     Recorded(Arc<str>),
 }
 
+impl Site {
+    pub(crate) fn unknown() -> Self {
+        Self(Source::Recorded("an earlier call".into()))
+    }
+}
+
 impl From<Caller> for Site {
     fn from(caller: Caller) -> Self {
         Self(Source::Running(caller))

@@ -83,10 +83,14 @@ pub enum SlowPath {
     OvertakenRead,
     /// The host waited for a fence of another device.
     ForeignFence,
+    /// A write went through the browser's own staging, because all of Tenure's was in use.
+    UnstagedWrite,
+    /// Freed memory went back to the browser while work still used it, to make room at once.
+    EarlyRelease,
 }
 
 impl SlowPath {
-    const ALL: [Self; 7] = [
+    const ALL: [Self; 9] = [
         Self::UnalignedTransfer,
         Self::CopyWithinBuffer,
         Self::UnalignedBinding,
@@ -94,6 +98,8 @@ impl SlowPath {
         Self::PaddedBinding,
         Self::OvertakenRead,
         Self::ForeignFence,
+        Self::UnstagedWrite,
+        Self::EarlyRelease,
     ];
 
     /// How to avoid it.
@@ -106,6 +112,8 @@ impl SlowPath {
             Self::PaddedBinding => "bind at least one element, and a multiple of 4 bytes",
             Self::ForeignFence => "await the fence before you submit the work that follows it",
             Self::OvertakenRead => "wait for a large read before changing or freeing its buffer",
+            Self::UnstagedWrite => "await a write's fence after every few MiB",
+            Self::EarlyRelease => "await the work on freed buffers before making more",
         }
     }
 }
@@ -120,6 +128,8 @@ impl fmt::Display for SlowPath {
             Self::PaddedBinding => "padded binding",
             Self::ForeignFence => "foreign fence",
             Self::OvertakenRead => "overtaken read",
+            Self::UnstagedWrite => "unstaged write",
+            Self::EarlyRelease => "early release",
         })
     }
 }

@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 
 use crate::{
     Error, Result,
-    backend::Object,
+    backend::{Fault, Object},
     device::DeviceCore,
     health::Health,
     point::Point,
@@ -174,6 +174,29 @@ impl Signal {
     /// The device is of no more use.
     pub fn lose(&self, cause: &str) {
         self.0.health.lose(cause);
+    }
+
+    /// A call that seemed to succeed has failed, and later work may have been dropped with it. The
+    /// device is lost, with that call's error. `bytes` is the memory that the call asked for.
+    pub fn fail_late(&self, fault: Fault, bytes: u64) {
+        let Tenancy { timeline, health, .. } = &*self.0;
+        if health.is_lost() {
+            return;
+        }
+        match (fault, timeline.owner()) {
+            (Fault::OutOfMemory, Some((device, _))) => {
+                health.lose_with("it ran out of memory", device.out_of_memory_late(bytes))
+            }
+            (Fault::OutOfMemory, None) => health.lose("it ran out of memory"),
+            (Fault::Compile(message, position), _) => {
+                let late = "the driver said so too late to recover: open a new device";
+                let message = format!("{}\n{late}", message.trim_end());
+                health.lose_with("a kernel does not compile", Error::Compile { message, position })
+            }
+            (Fault::Refused(cause) | Fault::Lost(cause) | Fault::Unsupported(cause), _) => {
+                health.lose(&cause)
+            }
+        };
     }
 
     /// Whether anyone has reported the device lost.

@@ -13,6 +13,13 @@ use crate::device::Gpu;
 /// Enough to make a submission's cost vanish, and few enough to keep the GPU busy meanwhile.
 const BATCH_SIZE: u32 = 256;
 
+const NO_ADAPTER: &str = if cfg!(target_family = "wasm") {
+    "this browser offers no WebGPU; use one that does, and serve the page from localhost or over HTTPS"
+} else {
+    "no adapter runs compute shaders; install a Vulkan, Metal or DirectX 12 driver \
+     (on Debian, mesa-vulkan-drivers has one for the CPU)"
+};
+
 // One for the process: loading and unloading drivers is slow, and some do not survive it.
 static INSTANCE: LazyLock<wgpu::Instance> = LazyLock::new(|| {
     let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
@@ -27,7 +34,7 @@ static INSTANCE: LazyLock<wgpu::Instance> = LazyLock::new(|| {
 pub fn devices() -> Pending<Vec<DeviceInfo>> {
     backend::pending(async {
         let adapters = adapters().await?;
-        Ok(adapters.iter().enumerate().map(|(index, adapter)| describe(adapter, index)).collect())
+        Ok(adapters.iter().enumerate().map(describe_adapter).collect())
     })
 }
 
@@ -57,11 +64,11 @@ pub fn open(options: &DeviceOptions) -> Pending<Device> {
         };
         let (device, queue) = adapter.request_device(&descriptor).await.map_err(unavailable)?;
         let rules = rules(&device.limits());
-        backend::open(Gpu { device, queue }, describe(adapter, index), rules, &options)
+        backend::open(Gpu::new(device, queue), describe_adapter((index, adapter)), rules, &options)
     })
 }
 
-fn unavailable(reason: impl ToString) -> tenure_core::Error {
+pub(crate) fn unavailable(reason: impl ToString) -> tenure_core::Error {
     backend::unavailable(BackendKind::Wgpu, reason)
 }
 
@@ -77,23 +84,31 @@ async fn adapters() -> Result<Vec<wgpu::Adapter>> {
         DeviceType::Cpu => 3,
     });
     if adapters.is_empty() {
-        return Err(unavailable(
-            "no adapter runs compute shaders; install a Vulkan, Metal or DirectX 12 driver \
-             (on Debian, mesa-vulkan-drivers has one for the CPU)",
-        ));
+        return Err(unavailable(NO_ADAPTER));
     }
     Ok(adapters)
 }
 
-fn describe(adapter: &wgpu::Adapter, index: usize) -> DeviceInfo {
-    let found = adapter.get_info();
+fn describe_adapter((index, adapter): (usize, &wgpu::Adapter)) -> DeviceInfo {
+    describe(adapter.get_info(), adapter.features(), &adapter.limits(), index)
+}
+
+pub(crate) fn describe(
+    found: wgpu::AdapterInfo,
+    features: Features,
+    theirs: &wgpu::Limits,
+    index: usize,
+) -> DeviceInfo {
     let driver = format!("{:?}, {} {}", found.backend, found.driver, found.driver_info);
-    let mut info = DeviceInfo::new(BackendKind::Wgpu, index, found.name, driver.trim().into());
+    // Browsers keep the name to themselves.
+    let name = if found.name.is_empty() { "WebGPU".into() } else { found.name };
+    let driver = driver.trim_end_matches([' ', ',']).into();
+    let mut info = DeviceInfo::new(BackendKind::Wgpu, index, name, driver);
     info.identity = Some(found.device_pci_bus_id).filter(|address| !address.is_empty());
     info.software = found.device_type == DeviceType::Cpu;
-    info.capabilities.f16 = adapter.features().contains(Features::SHADER_F16);
-    info.capabilities.subgroups = adapter.features().contains(Features::SUBGROUP);
-    info.capabilities.limits = limits(&adapter.limits());
+    info.capabilities.f16 = features.contains(Features::SHADER_F16);
+    info.capabilities.subgroups = features.contains(Features::SUBGROUP);
+    info.capabilities.limits = limits(theirs);
     info
 }
 
@@ -117,13 +132,14 @@ fn limits(theirs: &wgpu::Limits) -> Limits {
     limits
 }
 
-fn rules(limits: &wgpu::Limits) -> Rules {
+pub(crate) fn rules(limits: &wgpu::Limits) -> Rules {
     let mut rules = Rules::default();
     rules.transfer_alignment = wgpu::COPY_BUFFER_ALIGNMENT;
     rules.storage_alignment = limits.min_storage_buffer_offset_alignment.into();
     rules.uniform_alignment = limits.min_uniform_buffer_offset_alignment.into();
     rules.usage_per_object = true;
     rules.fresh_memory_is_zero = true;
+    rules.release_is_ordered = true;
     rules.batch_size = Some(BATCH_SIZE);
     rules
 }

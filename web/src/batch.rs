@@ -108,6 +108,10 @@ impl Batch {
         Ok(start)
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.encoder.is_none()
+    }
+
     pub fn submit(&mut self) {
         for (values, page) in self.values.chunks(VALUE_PAGE).zip(&self.value_pages) {
             self.gpu.queue.write_buffer(&page.buffer, 0, values);

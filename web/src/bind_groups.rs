@@ -7,7 +7,11 @@ use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 use tenure_core::backend::Fault;
 
-use crate::{device::Gpu, kernel::Group, memory::Memory};
+use crate::{
+    device::Gpu,
+    kernel::{Group, Slot},
+    memory::Memory,
+};
 
 /// A bind group that goes unused while this many others are used is dropped.
 const GENERATION: usize = 4096;
@@ -55,6 +59,13 @@ impl BindGroups {
 }
 
 fn create(gpu: &Gpu, group: &Group, buffers: &[Bound<'_>]) -> Result<wgpu::BindGroup, Fault> {
+    let unfit = |(slot, bound): (&Slot, &Bound<'_>)| {
+        slot.uniform && !bound.memory.buffer.usage().contains(wgpu::BufferUsages::UNIFORM)
+    };
+    if group.slots.iter().zip(buffers).any(unfit) {
+        let what = "a uniform binding of a wgpu buffer without UNIFORM usage";
+        return Err(Fault::Unsupported(what.into()));
+    }
     let entries = group.slots.iter().zip(buffers).map(|(slot, bound)| wgpu::BindGroupEntry {
         binding: slot.binding,
         resource: wgpu::BindingResource::Buffer(wgpu::BufferBinding {

@@ -1,18 +1,14 @@
-//! The backend's side of the contract, and the guard that keeps wgpu's errors from panicking.
+//! The backend's side of the contract.
 
-use std::{
-    pin::pin,
-    sync::Arc,
-    task::{Context, Poll, Waker},
-};
+use std::sync::Arc;
 
 use tenure_core::{
     MemoryKind,
     backend::{self, Backend, Code, Direction, Fault, Object, Signal, downcast},
 };
-use wgpu::ErrorFilter;
 
 use crate::{
+    completion::Answers,
     kernel::Program,
     memory::{Memory, Staging},
     stream::Stream,
@@ -22,27 +18,14 @@ use crate::{
 pub(crate) struct Gpu {
     pub device: wgpu::Device,
     pub queue: wgpu::Queue,
+    /// The device is the application's.
+    pub adopted: bool,
+    pub answers: Arc<Answers>,
 }
 
 impl Gpu {
-    /// Runs calls that may fail. Outside an error scope, wgpu would treat a failure as fatal.
-    pub fn checked<T>(&self, calls: impl FnOnce(&wgpu::Device) -> T) -> Result<T, Fault> {
-        let filters = [ErrorFilter::Internal, ErrorFilter::Validation, ErrorFilter::OutOfMemory];
-        let [internal, validation, memory] =
-            filters.map(|filter| self.device.push_error_scope(filter));
-        let made = calls(&self.device);
-        // Natively a scope's verdict is there at once.
-        let verdicts = [memory, validation, internal].map(|scope| {
-            match pin!(scope.pop()).poll(&mut Context::from_waker(Waker::noop())) {
-                Poll::Ready(verdict) => verdict,
-                Poll::Pending => None,
-            }
-        });
-        match verdicts.into_iter().flatten().next() {
-            None => Ok(made),
-            Some(wgpu::Error::OutOfMemory { .. }) => Err(Fault::OutOfMemory),
-            Some(error) => Err(Fault::Refused(error.to_string())),
-        }
+    pub fn new(device: wgpu::Device, queue: wgpu::Queue) -> Self {
+        Self { device, queue, adopted: false, answers: Arc::default() }
     }
 }
 
@@ -66,17 +49,6 @@ impl Backend for Gpu {
     }
 
     fn stream(&self, signal: Signal) -> Result<Box<dyn backend::Stream>, Fault> {
-        // wgpu discards a whole batch for one bad command, so nothing after it could be trusted.
-        let on_error = signal.clone();
-        self.device.on_uncaptured_error(Arc::new(move |error| {
-            // wgpu tells of a destroyed device only later, once its queue is empty.
-            on_error.lose(&format!("wgpu refused a call, as on a destroyed device: {error}"));
-        }));
-        let on_loss = signal.clone();
-        self.device.set_device_lost_callback(move |reason, message| match reason {
-            wgpu::DeviceLostReason::Destroyed => on_loss.lose("its wgpu device was destroyed"),
-            wgpu::DeviceLostReason::Unknown => on_loss.lose(&message),
-        });
         Ok(Box::new(Stream::new(self.clone(), signal)?))
     }
 }

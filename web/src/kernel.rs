@@ -5,7 +5,7 @@ use std::num::NonZeroU64;
 use tenure_core::backend::{Fault, Module};
 use tenure_kernels::{Binding, Space};
 
-use crate::{device::Gpu, memory::unique_id};
+use crate::{completion::Purpose, device::Gpu, memory::unique_id};
 
 pub(crate) struct Program {
     pub pipeline: wgpu::ComputePipeline,
@@ -22,13 +22,14 @@ pub(crate) struct Group {
 
 pub(crate) struct Slot {
     pub binding: u32,
+    pub uniform: bool,
     /// Its offset is given at each launch, so one bind group serves all values.
     pub dynamic: bool,
 }
 
 impl Program {
     pub fn new(gpu: &Gpu, name: &str, module: &Module) -> Result<Self, Fault> {
-        let made = gpu.checked(|device| {
+        gpu.checked_for(Purpose::Kernel, |device| {
             let groups = groups(device, module);
             let mut layouts = vec![None; groups.last().map_or(0, |last| last.index as usize + 1)];
             groups.iter().for_each(|group| layouts[group.index as usize] = Some(&group.layout));
@@ -54,10 +55,6 @@ impl Program {
                 cache: None,
             });
             Self { pipeline, groups }
-        });
-        made.map_err(|fault| match fault {
-            Fault::Refused(message) => Fault::Compile(message, None),
-            other => other,
         })
     }
 }
@@ -68,6 +65,7 @@ fn groups(device: &wgpu::Device, module: &Module) -> Vec<Group> {
     let groups = used.chunk_by(|a, b| a.group == b.group).map(|bindings| {
         let slots = bindings.iter().map(|each| Slot {
             binding: each.binding,
+            uniform: each.space == Space::Uniform,
             dynamic: each.space == Space::Uniform && dynamic_places.next().is_some(),
         });
         let slots: Vec<_> = slots.collect();

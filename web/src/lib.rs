@@ -1,7 +1,7 @@
 //! Tenure's wgpu backend: Vulkan, Metal, DirectX 12 and WebGPU.
 //!
 //! WebGPU has one queue, so all of a device's Tenure queues share one stream and one timeline.
-//! Nothing here waits for the GPU, except closing the device.
+//! Nothing here waits for the GPU, except closing the device natively.
 
 mod adapter;
 mod batch;
@@ -9,23 +9,13 @@ mod bind_groups;
 mod bytes;
 mod completion;
 mod device;
+mod interop;
 mod kernel;
 mod memory;
 mod stream;
+mod upload;
 
 pub use adapter::{devices, open};
-use tenure_core::{Device, backend};
+pub use interop::{DeviceExt, LeaseExt, adopt};
 /// The wgpu that this backend is built on.
 pub use wgpu;
-
-/// The wgpu objects under a [`Device`].
-pub trait DeviceExt {
-    /// Its wgpu device and queue, if it runs on wgpu.
-    fn wgpu(&self) -> Option<(&wgpu::Device, &wgpu::Queue)>;
-}
-
-impl DeviceExt for Device {
-    fn wgpu(&self) -> Option<(&wgpu::Device, &wgpu::Queue)> {
-        backend::of::<device::Gpu>(self).map(|gpu| (&gpu.device, &gpu.queue))
-    }
-}

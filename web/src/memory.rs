@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use tenure_core::backend::{Direction, Fault};
 use wgpu::BufferUsages as Usages;
 
-use crate::device::Gpu;
+use crate::{completion::Purpose, device::Gpu, upload};
 
 /// A number that nothing else in the process has had, to key caches by.
 pub(crate) fn unique_id() -> u64 {
@@ -16,32 +16,41 @@ pub(crate) fn unique_id() -> u64 {
 pub(crate) struct Memory {
     pub buffer: wgpu::Buffer,
     pub id: u64,
+    /// The buffer is the application's.
+    borrowed: bool,
 }
 
 impl Memory {
     pub fn new(gpu: &Gpu, bytes: u64) -> Result<Self, Fault> {
-        let usage = Usages::STORAGE | Usages::UNIFORM | Usages::COPY_SRC | Usages::COPY_DST;
-        Self::with_usage(gpu, bytes, usage)
+        let own = Usages::STORAGE | Usages::UNIFORM | Usages::COPY_SRC | Usages::COPY_DST;
+        let for_leases = Usages::VERTEX | Usages::INDEX | Usages::INDIRECT;
+        Self::with_usage(gpu, bytes, own | for_leases)
+    }
+
+    pub fn borrowed(buffer: wgpu::Buffer) -> Self {
+        Self { buffer, id: unique_id(), borrowed: true }
     }
 
     fn with_usage(gpu: &Gpu, size: u64, usage: Usages) -> Result<Self, Fault> {
         let mapped_at_creation = usage.contains(Usages::MAP_WRITE);
         let descriptor = wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation };
-        Ok(Self {
-            buffer: gpu.checked(|device| device.create_buffer(&descriptor))?,
-            id: unique_id(),
-        })
+        let purpose = Purpose::Buffer { bytes: size };
+        let buffer = gpu.checked_for(purpose, |device| device.create_buffer(&descriptor))?;
+        Ok(Self { buffer, id: unique_id(), borrowed: false })
     }
 }
 
 impl Drop for Memory {
     // Cached bind groups, and in a browser the collector, would keep the memory for longer.
     fn drop(&mut self) {
-        self.buffer.destroy();
+        if !self.borrowed {
+            self.buffer.destroy();
+        }
     }
 }
 
-/// Staging is mapped whenever no submitted work uses it, except a download's before its first use.
+/// Staging that can be mapped is so whenever no submitted work uses it, except a download's before
+/// its first use.
 pub(crate) struct Staging {
     pub memory: Memory,
     downloaded: AtomicBool,
@@ -50,7 +59,7 @@ pub(crate) struct Staging {
 impl Staging {
     pub fn new(gpu: &Gpu, direction: Direction, bytes: u64) -> Result<Self, Fault> {
         let usage = match direction {
-            Direction::Upload => Usages::MAP_WRITE | Usages::COPY_SRC,
+            Direction::Upload => upload::USAGE,
             Direction::Download => Usages::MAP_READ | Usages::COPY_DST,
         };
         Ok(Self {
@@ -77,8 +86,4 @@ impl Staging {
 /// Core uses staging only while it is mapped, so nothing but the device's end takes that away.
 pub(crate) fn unmapped(error: impl std::fmt::Display) -> Fault {
     Fault::Lost(format!("its wgpu device was destroyed or lost, and maps no staging: {error}"))
-}
-
-pub(crate) fn refused(error: impl ToString) -> Fault {
-    Fault::Refused(error.to_string())
 }

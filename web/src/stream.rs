@@ -8,27 +8,30 @@ use crate::{
     bytes::ByteMover,
     completion::Completion,
     device::Gpu,
-    memory::{Memory, Staging, unmapped},
+    memory::{Memory, Staging},
+    upload::Filling,
 };
 
 pub(crate) struct Stream {
     // First, so that the work is done before anything that it uses is destroyed.
     completion: Completion,
+    gpu: Gpu,
     batch: Batch,
     bytes: ByteMover,
-    /// The staging that uploads are filling, by its id.
-    open_upload: Option<(u64, wgpu::BufferViewMut)>,
-    /// The staging that this batch uses, to be mapped when it is done.
+    /// The staging that the uploads of this batch use.
+    uploads: Vec<Filling>,
+    /// The staging that was used since the last flush, to be mapped when that work is done.
     staging: Vec<(wgpu::Buffer, MapMode)>,
 }
 
 impl Stream {
     pub fn new(gpu: Gpu, signal: Signal) -> Result<Self, Fault> {
         Ok(Self {
-            completion: Completion::start(gpu.clone(), signal)?,
+            completion: Completion::start(&gpu, signal)?,
             batch: Batch::new(gpu.clone()),
-            bytes: ByteMover::new(gpu),
-            open_upload: None,
+            bytes: ByteMover::new(gpu.clone()),
+            gpu,
+            uploads: Vec::new(),
             staging: Vec::new(),
         })
     }
@@ -40,16 +43,11 @@ impl Stream {
         at: u64,
         to: Region<'_>,
     ) -> Result<(), Fault> {
-        let (_, mapped) = match &mut self.open_upload {
-            Some(open) if open.0 == staging.id => open,
-            other => {
-                *other = None;
-                let mapped = staging.buffer.get_mapped_range_mut(..).map_err(unmapped)?;
-                self.staging.push((staging.buffer.clone(), MapMode::Write));
-                other.insert((staging.id, mapped))
-            }
+        let filling = match self.uploads.last_mut() {
+            Some(open) if open.id == staging.id => open,
+            _ => self.uploads.push_mut(Filling::begin(staging)?),
         };
-        mapped.slice(at as usize..at as usize + data.len()).copy_from_slice(data);
+        filling.put(at as usize, data);
         let destination = &downcast::<Memory>(to.memory)?.buffer;
         self.batch.encoder().copy_buffer_to_buffer(
             &staging.buffer,
@@ -68,6 +66,35 @@ impl Stream {
         self.staging.push((destination.clone(), MapMode::Read));
         self.batch.encoder().copy_buffer_to_buffer(source, from.offset, destination, 0, from.bytes);
         Ok(())
+    }
+
+    fn submit(&mut self) -> Result<(), Fault> {
+        let submitted = self.gpu.checked(|_| {
+            let to_map = self.uploads.drain(..).filter_map(|each| each.finish(&self.gpu.queue));
+            self.staging.extend(to_map.map(|buffer| (buffer, MapMode::Write)));
+            self.batch.submit();
+        });
+        submitted.map_err(fatal)
+    }
+
+    /// A lost device says that its work is done, but maps nothing. This gives the batch something
+    /// to map.
+    fn add_proof_of_life(&mut self) -> Result<(), Fault> {
+        let usage = wgpu::BufferUsages::MAP_READ | wgpu::BufferUsages::COPY_DST;
+        let descriptor =
+            wgpu::BufferDescriptor { label: None, size: 4, usage, mapped_at_creation: false };
+        let proof = self.gpu.checked(|device| device.create_buffer(&descriptor))?;
+        self.batch.encoder().clear_buffer(&proof, 0, None);
+        self.staging.push((proof, MapMode::Read));
+        Ok(())
+    }
+}
+
+/// wgpu discards a whole batch for one bad command, so nothing after it could be trusted.
+fn fatal(fault: Fault) -> Fault {
+    match fault {
+        Fault::Refused(cause) => Fault::Lost(cause),
+        _ => Fault::Lost("its driver had no memory to submit work".into()),
     }
 }
 
@@ -89,13 +116,31 @@ impl backend::Stream for Stream {
         }
     }
 
-    fn flush(&mut self, mark: Mark) -> Result<(), Fault> {
-        self.open_upload = None;
-        for (buffer, _) in self.staging.iter().filter(|(_, mode)| *mode == MapMode::Write) {
-            buffer.unmap();
+    fn write_unstaged(&mut self, data: &[u8], to: Region<'_>) -> Result<(), Fault> {
+        // The queue's own writes go before the next submission.
+        if !self.batch.is_empty() {
+            self.submit()?;
         }
-        self.batch.submit();
-        self.completion.watch(mark, self.staging.drain(..));
-        Ok(())
+        let buffer = &downcast::<Memory>(to.memory)?.buffer;
+        let (words, rest) = data.split_at(data.len() / 4 * 4);
+        let written = self.gpu.checked(|_| {
+            self.gpu.queue.write_buffer(buffer, to.offset, words);
+            if !rest.is_empty() {
+                let mut word = [0; 4];
+                word[..rest.len()].copy_from_slice(rest);
+                self.gpu.queue.write_buffer(buffer, to.offset + words.len() as u64, &word);
+            }
+        });
+        written.map_err(fatal)
+    }
+
+    fn flush(&mut self, mark: Mark) -> Result<(), Fault> {
+        if !self.completion.hears_of_loss() && self.staging.is_empty() && self.uploads.is_empty() {
+            self.add_proof_of_life()?;
+        }
+        self.submit()?;
+        let watched = self.gpu.watch(mark, self.staging.drain(..));
+        self.completion.wake();
+        watched
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Books, Order, reserve::Refusal};
 use crate::{
-    Error, Holder, MemoryKind, OutOfMemory, Stats,
+    Error, Holder, MemoryKind, OutOfMemory, Site, Stats,
     device::DeviceCore,
     trace::{Event, Placement},
 };
@@ -34,18 +34,41 @@ impl DeviceCore {
     }
 
     pub(super) fn out_of_memory(&self, order: &Order, refusal: Refusal) -> Error {
+        let budget = self.allocator.budget.filter(|_| refusal == Refusal::Budget);
+        let shortage = self.shortage(order.bytes, order.kind, order.caller.into());
+        self.announce(OutOfMemory { budget, ..shortage })
+    }
+
+    /// The driver has refused a segment of `bytes` that it seemed to give.
+    pub(crate) fn out_of_memory_late(&self, bytes: u64) -> Error {
+        let books = self.allocator.books.lock();
+        let of_size =
+            books.pool.mapped_blocks().filter(|(id, _)| books.pool.block(*id).size == bytes);
+        let youngest = of_size.filter_map(|(_, tenant)| tenant).max_by_key(|each| each.generation);
+        let (bytes, site) = youngest
+            .map_or((bytes, Site::unknown()), |tenant| (tenant.bytes, tenant.made_at.into()));
+        drop(books);
+        self.announce(OutOfMemory { late: true, ..self.shortage(bytes, MemoryKind::Device, site) })
+    }
+
+    fn shortage(&self, requested_bytes: u64, kind: MemoryKind, site: Site) -> OutOfMemory {
         let books = self.reclaimed_books();
-        let report = Box::new(OutOfMemory {
+        OutOfMemory {
             device: self.health.name.clone(),
-            requested_bytes: order.bytes,
-            site: order.caller.into(),
-            budget: self.allocator.budget.filter(|_| refusal == Refusal::Budget),
+            requested_bytes,
+            site,
+            budget: None,
             live_bytes: books.stats.live_bytes,
             cached_bytes: books.pool.usage().cached,
             pending_bytes: books.pool.usage().pending,
-            largest_free_block: books.pool.largest_free_block(Some(order.kind)),
+            largest_free_block: books.pool.largest_free_block(Some(kind)),
             holders: books.largest_holders(),
-        });
+            late: false,
+        }
+    }
+
+    fn announce(&self, report: OutOfMemory) -> Error {
+        let report = Box::new(report);
         self.health.recorder.emit(|| Event::OutOfMemory(report.clone()));
         Error::OutOfMemory(report)
     }

@@ -9,7 +9,7 @@ use crate::{
     device::DeviceCore,
     point::Frontier,
     pool::{BlockId, Eviction, Form, Request, Taken},
-    trace::{Event, Placement, WaitReason},
+    trace::{Event, Placement},
     units::MIB,
 };
 
@@ -78,13 +78,32 @@ impl DeviceCore {
         }
     }
 
+    #[cfg(not(target_family = "wasm"))]
     fn await_pending(&self, awaited: &Frontier, all_work: bool, order: &Order) -> Result<()> {
         awaited.iter().filter_map(|point| self.fence_at(*point)).try_for_each(|mut fence| {
             if all_work {
                 fence.value = fence.timeline.submitted();
             }
-            fence.block(None, WaitReason::Memory, order.caller)
+            fence.block(None, crate::trace::WaitReason::Memory, order.caller)
         })
+    }
+
+    /// Frees the pending blocks without waiting: the driver holds them until their work is done.
+    #[cfg(target_family = "wasm")]
+    fn await_pending(&self, awaited: &Frontier, _all_work: bool, order: &Order) -> Result<()> {
+        for fence in awaited.iter().filter_map(|point| self.fence_at(*point)) {
+            let all_work = crate::Fence { value: fence.timeline.submitted(), ..fence };
+            if !all_work.is_reached()? {
+                self.backend.before_blocking(all_work);
+            }
+        }
+        let mut books = self.reclaimed_books();
+        let pending = books.pool.usage().pending;
+        if self.rules.release_is_ordered && pending > 0 {
+            books.pool.reclaim(|_| true);
+            self.note_slow_path(crate::SlowPath::EarlyRelease, pending, order.caller);
+        }
+        Ok(())
     }
 
     /// One attempt that never waits for the device.

@@ -74,7 +74,7 @@ pub trait Backend: Any + Send + Sync {
         false
     }
 
-    /// A thread is about to block on `fence`, with no timeout.
+    /// A thread is about to block on `fence`, with no timeout, or would if threads could block.
     fn before_blocking(&self, _fence: Fence) {}
 }
 
@@ -83,6 +83,12 @@ pub trait Stream: Any + Send {
     /// Appends a command. If the device has concurrent queues, another stream may be told to wait
     /// for it as soon as this returns, without a flush.
     fn record(&mut self, command: Command<'_>) -> Result<(), Fault>;
+
+    /// Like [`Command::Upload`], through the driver's own staging. Called only where threads cannot
+    /// block, if all of core's staging awaits work that [`Backend::before_blocking`] did not finish.
+    fn write_unstaged(&mut self, _data: &[u8], _to: Region<'_>) -> Result<(), Fault> {
+        Err(Fault::OutOfMemory)
+    }
 
     /// Ends a submission. A backend that learns of each one's end for free signals `mark` then.
     fn commit(&mut self, _mark: Mark) {}

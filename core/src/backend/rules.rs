@@ -15,6 +15,8 @@ pub struct Rules {
     pub usage_per_object: bool,
     /// Newly allocated memory reads as zeros. Never true with `paging`, where blocks straddle pages.
     pub fresh_memory_is_zero: bool,
+    /// There is one stream, and memory may be released as soon as the work that uses it is flushed.
+    pub release_is_ordered: bool,
     /// Work starts only when flushed, so core flushes after this many submissions.
     pub batch_size: Option<u32>,
     /// Device memory can be reserved as addresses, and mapped later.
@@ -38,6 +40,7 @@ impl Default for Rules {
             uniform_alignment: 4,
             usage_per_object: false,
             fresh_memory_is_zero: false,
+            release_is_ordered: false,
             batch_size: None,
             paging: None,
         }

@@ -28,6 +28,9 @@ pub struct OutOfMemory {
     pub largest_free_block: u64,
     /// The five largest groups of live buffers, largest first.
     pub holders: Vec<Holder>,
+    /// The driver refused only after the call had returned, as a browser does. The device is lost.
+    #[serde(default)]
+    pub late: bool,
 }
 
 /// The live buffers that have one label and one call site.
@@ -63,6 +66,9 @@ impl fmt::Display for OutOfMemory {
         if !self.holders.is_empty() {
             let holders: Vec<_> = self.holders.iter().map(Holder::to_string).collect();
             writeln!(f, "  largest holders: {}", holders.join(", "))?;
+        }
+        if self.late {
+            return write!(f, "  it said so too late to recover: open a new device, with a budget");
         }
         let or_raise = if self.budget.is_some() { ", or raise the budget" } else { "" };
         write!(f, "  free some buffers or ask for less{or_raise}")

@@ -62,7 +62,7 @@ impl Control {
     /// Lets the worker threads run again.
     pub fn resume(&self) {
         self.0.paused.store(false, Ordering::SeqCst);
-        self.0.all_workers().iter().for_each(|worker| worker.wake());
+        self.0.all_workers().iter().for_each(|worker| worker.wake(&self.0));
     }
 
     /// Runs the next submission of `queue` on this thread. Returns `false` if there is none, if it

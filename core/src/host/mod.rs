@@ -1,8 +1,13 @@
 //! The host backend: ordinary memory, and a thread behind each queue.
+//!
+//! A browser has no threads, so there work runs within the call that submits it.
 
 mod control;
 mod kernel;
 mod memory;
+#[cfg_attr(target_family = "wasm", path = "inline.rs")]
+#[cfg_attr(not(target_family = "wasm"), path = "threads.rs")]
+mod runner;
 mod step;
 mod stream;
 
@@ -35,7 +40,7 @@ pub fn info() -> DeviceInfo {
     (capabilities.concurrent_queues, capabilities.f16, capabilities.subgroups) = (true, true, true);
     // Those of a large GPU, so that what runs on one runs here. WGSL counts bytes in 32 bits.
     capabilities.limits = Limits {
-        buffer_bytes: (1 << 40).min(isize::MAX as u64),
+        buffer_bytes: (1 << 40).min(isize::MAX as u64 / 4 * 4),
         storage_binding_bytes: u64::from(u32::MAX) / 4 * 4,
         storage_bindings: 64,
         uniform_bindings: 64,

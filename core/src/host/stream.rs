@@ -1,12 +1,8 @@
-//! A stream on the host: a line of submissions, and the thread that runs them.
+//! A stream on the host: a line of submissions.
 
-use std::{
-    collections::VecDeque,
-    sync::{Arc, atomic::Ordering},
-    thread,
-};
+use std::{collections::VecDeque, sync::Arc};
 
-use parking_lot::{Condvar, Mutex};
+use parking_lot::Mutex;
 
 use super::{Machine, step::Steps};
 use crate::{
@@ -16,16 +12,17 @@ use crate::{
 
 pub(super) struct Worker {
     pub signal: Signal,
-    line: Mutex<Line>,
-    changed: Condvar,
+    pub line: Mutex<Line>,
+    #[cfg(not(target_family = "wasm"))]
+    pub changed: parking_lot::Condvar,
     /// Held while a submission runs, by the worker's thread or by one that steps by hand.
-    running: Mutex<()>,
+    pub running: Mutex<()>,
 }
 
 #[derive(Default)]
-struct Line {
-    submissions: VecDeque<(Steps, Mark)>,
-    closed: bool,
+pub(super) struct Line {
+    pub submissions: VecDeque<(Steps, Mark)>,
+    pub closed: bool,
 }
 
 /// What came of trying to run a stream's next submission.
@@ -64,31 +61,6 @@ impl Worker {
     pub fn backlog(&self) -> usize {
         self.line.lock().submissions.len()
     }
-
-    /// Makes the thread look again at whether it may run.
-    pub fn wake(&self) {
-        drop(self.line.lock());
-        self.changed.notify_one();
-    }
-
-    fn serve(&self, machine: &Machine) {
-        loop {
-            let paused = || machine.paused.load(Ordering::SeqCst);
-            let mut line = self.line.lock();
-            self.changed.wait_while(&mut line, |line| {
-                !line.closed && (line.submissions.is_empty() || paused())
-            });
-            let closed = line.closed;
-            if line.submissions.is_empty() {
-                return;
-            }
-            drop(line);
-            if let Attempt::Blocked(fence) = self.run_next(|| closed || !paused()) {
-                // If the device is lost instead, the next attempt finds out.
-                drop(fence.sleep(None));
-            }
-        }
-    }
 }
 
 pub(super) struct Stream {
@@ -99,16 +71,16 @@ pub(super) struct Stream {
 
 impl Stream {
     pub fn start(machine: &Arc<Machine>, signal: Signal) -> Result<Self, Fault> {
-        let (line, changed, running) = Default::default();
-        let worker = Arc::new(Worker { signal, line, changed, running });
-        let stream =
-            Self { machine: machine.clone(), worker: worker.clone(), recorded: Steps::default() };
-        let machine = machine.clone();
-        let thread =
-            thread::Builder::new().name("tenure-host".into()).spawn(move || worker.serve(&machine));
-        thread.map_err(|error| Fault::Refused(format!("no thread for a queue: {error}")))?;
-        stream.machine.workers.lock().push(Arc::downgrade(&stream.worker));
-        Ok(stream)
+        let worker = Arc::new(Worker {
+            signal,
+            line: Mutex::default(),
+            #[cfg(not(target_family = "wasm"))]
+            changed: parking_lot::Condvar::new(),
+            running: Mutex::default(),
+        });
+        worker.clone().start(machine.clone())?;
+        machine.workers.lock().push(Arc::downgrade(&worker));
+        Ok(Self { machine: machine.clone(), worker, recorded: Steps::default() })
     }
 }
 
@@ -120,7 +92,7 @@ impl backend::Stream for Stream {
 
     fn commit(&mut self, mark: Mark) {
         self.worker.line.lock().submissions.push_back((std::mem::take(&mut self.recorded), mark));
-        self.worker.changed.notify_one();
+        self.worker.wake(&self.machine);
     }
 
     fn flush(&mut self, _mark: Mark) -> Result<(), Fault> {
@@ -129,9 +101,9 @@ impl backend::Stream for Stream {
 }
 
 impl Drop for Stream {
-    // The thread finishes the line on its own: each step keeps its memory alive.
+    // The line is finished all the same: each step keeps its memory alive.
     fn drop(&mut self) {
         self.worker.line.lock().closed = true;
-        self.worker.changed.notify_one();
+        self.worker.wake(&self.machine);
     }
 }

@@ -21,7 +21,6 @@ use crate::{
     point::Frontier,
     site::Caller,
     timeline::Timeline,
-    trace::WaitReason,
 };
 
 pub(crate) type MakeStream<'a> = &'a dyn Fn(Signal) -> Result<Box<dyn Stream>, Fault>;
@@ -137,13 +136,28 @@ impl LockedLane<'_> {
 
     /// Makes sure that the next submission can stage `bytes`. If all staging is in use, this
     /// waits for some with the lane unlocked.
+    #[cfg(not(target_family = "wasm"))]
     pub fn make_upload_room(&mut self, bytes: u64, caller: Caller) -> Result<()> {
         let timeline = self.lane.timeline;
         while let Some(value) = self.state.uploads.make_room(bytes, self.device, timeline)? {
             let oldest = Fence { timeline, value };
             MutexGuard::unlocked(&mut self.state, || {
-                oldest.block(None, WaitReason::Staging, caller)
+                oldest.block(None, crate::trace::WaitReason::Staging, caller)
             })?;
+        }
+        Ok(())
+    }
+
+    /// Makes room to stage `bytes` if that needs no waiting. Otherwise the write goes unstaged.
+    #[cfg(target_family = "wasm")]
+    pub fn make_upload_room(&mut self, bytes: u64, _: Caller) -> Result<()> {
+        let timeline = self.lane.timeline;
+        while let Some(value) = self.state.uploads.make_room(bytes, self.device, timeline)? {
+            let oldest = Fence { timeline, value };
+            MutexGuard::unlocked(&mut self.state, || self.device.backend.before_blocking(oldest));
+            if !oldest.timeline.test(value)? {
+                break;
+            }
         }
         Ok(())
     }

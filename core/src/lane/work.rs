@@ -3,7 +3,7 @@
 use super::{Chunk, State};
 use crate::{
     Access, Result, Side, SlowPath, allocation,
-    backend::{Command, Fault, Object, Region, Rows},
+    backend::{Command, Object, Region, Rows},
     device::DeviceCore,
     point::{Frontier, Point},
     site::Caller,
@@ -105,12 +105,16 @@ impl Work<'_> {
         self.record(Command::Copy { from, to, width, height })
     }
 
-    /// Moves `data` to an aligned region, through the room that the lane has made for it.
+    /// Moves `data` to an aligned region, through the room that the lane has made for it, if any.
     pub fn upload(&mut self, data: &[u8], to: Region<'_>) -> Result<()> {
         let State { stream, uploads, .. } = &mut *self.state;
         let recorded = match uploads.claim(to.bytes, self.point.value()) {
             Some((staging, at)) => stream.record(Command::Upload { data, staging, at, to }),
-            None => Err(Fault::OutOfMemory),
+            None => {
+                uploads.unflushed_bytes += to.bytes;
+                self.device.note_slow_path(SlowPath::UnstagedWrite, to.bytes, self.caller);
+                stream.write_unstaged(data, to)
+            }
         };
         recorded.map_err(|fault| self.device.health.explain(fault))
     }

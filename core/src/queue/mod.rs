@@ -14,12 +14,14 @@ use bytemuck::Pod;
 pub use copy::Rectangle;
 pub use launch::Launch;
 
-pub(crate) use read::{Next, ReadBack, zeroed_vec};
+#[cfg(any(unix, windows))]
+pub(crate) use read::Next;
+pub(crate) use read::{ReadBack, zeroed_vec};
 
-#[cfg(doc)]
+#[cfg(any(doc, target_family = "wasm"))]
 use crate::Error;
 use crate::{
-    Access, Buffer, Device, Fence, MemoryKind, Result, Side, SlowPath,
+    Access, Buffer, Device, Fence, MemoryKind, Result, Side,
     allocation::{Allocation, Contents},
     allocator::{Order, Purpose},
     backend::Region,
@@ -29,7 +31,7 @@ use crate::{
     point::Frontier,
     site::Caller,
     span::Span,
-    trace::{Verb, WaitReason},
+    trace::Verb,
 };
 
 /// A line of work on a device. Clones refer to the same queue, and any thread may use it.
@@ -75,7 +77,7 @@ impl Queue {
 
     /// A new buffer of `len` zeros. Bytes that are overwritten first are never cleared.
     ///
-    /// It waits only if memory is short, for work that holds freed buffers.
+    /// It waits only if memory is short, for work that holds freed buffers; in a browser, never.
     ///
     /// # Errors
     /// [`Error::Overflow`], [`Error::TooLarge`] and [`Error::OutOfMemory`].
@@ -141,10 +143,11 @@ impl Queue {
     /// Holds this queue's later work until all `fences` are reached.
     ///
     /// For this device's fences the host does not wait. No driver can wait for another's work, so
-    /// for a fence of another device this call blocks, which is [counted](SlowPath::ForeignFence).
+    /// for a fence of another device this call blocks, which is [counted](crate::SlowPath::ForeignFence).
     ///
     /// # Errors
-    /// [`Error::DeviceLost`] if this device, or that of a fence, is lost.
+    /// [`Error::DeviceLost`] if this device, or that of a fence, is lost. A browser cannot block,
+    /// so there an unreached fence of another device is [`Error::WrongDevice`].
     #[track_caller]
     pub fn wait_for(&self, fences: &[Fence]) -> Result<Fence> {
         let mut points = Frontier::default();
@@ -152,9 +155,23 @@ impl Queue {
             match self.device.point_of(fence) {
                 Some(point) => points.include(point),
                 None if fence.is_reached()? => {}
+                #[cfg(not(target_family = "wasm"))]
                 None => {
-                    self.device.note_slow_path(SlowPath::ForeignFence, 0, Location::caller());
-                    fence.block(None, WaitReason::Fence, Location::caller())?;
+                    self.device.note_slow_path(
+                        crate::SlowPath::ForeignFence,
+                        0,
+                        Location::caller(),
+                    );
+                    fence.block(None, crate::trace::WaitReason::Fence, Location::caller())?;
+                }
+                #[cfg(target_family = "wasm")]
+                None => {
+                    let owner = fence.timeline.owner().map(|(owner, _)| owner.health.name.clone());
+                    return Err(Error::WrongDevice {
+                        what: "a fence that has not been awaited".into(),
+                        owner: owner.unwrap_or_else(|| "a closed device".into()),
+                        user: self.device.health.name.clone(),
+                    });
                 }
             }
         }

@@ -32,7 +32,8 @@ impl Queue {
 
     /// Overwrites all of `to` with `data`, which is the caller's again as soon as this returns.
     ///
-    /// It waits only while 8 MiB of this queue's earlier writes have not reached the device.
+    /// It waits only while 8 MiB of this queue's earlier writes have not reached the device. In a
+    /// browser it never waits, and takes [a slow path](crate::SlowPath::UnstagedWrite) then.
     ///
     /// # Errors
     /// [`Error::LengthMismatch`].

@@ -9,6 +9,7 @@ mod event;
 mod reader;
 mod recorder;
 mod recording;
+#[cfg_attr(target_family = "wasm", path = "inline_tape.rs")]
 mod tape;
 
 pub use event::{BufferAccess, Event, Header, Placement, Record, Verb, WaitReason};
@@ -23,3 +24,15 @@ pub use crate::point::Point;
 const FORMAT: &str = "tenure-trace";
 /// The version that is written, and the newest that is read.
 pub const VERSION: u32 = 1;
+
+impl Header {
+    fn of(device: &crate::device::DeviceCore) -> Self {
+        Self {
+            format: FORMAT.into(),
+            version: VERSION,
+            backend: device.info.backend,
+            device: device.info.name.clone(),
+            budget: device.allocator.budget(),
+        }
+    }
+}

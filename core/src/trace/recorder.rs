@@ -24,6 +24,7 @@ pub(crate) struct Recorder {
 pub(super) struct Outlets {
     pub tapes: Vec<Arc<Tape>>,
     /// The waits going on. A program that hangs in one is just what a viewer attaches to.
+    #[cfg(not(target_family = "wasm"))]
     pub waits: Vec<(u64, Event)>,
 }
 
@@ -51,12 +52,14 @@ impl Recorder {
         }
     }
 
+    #[cfg(not(target_family = "wasm"))]
     pub fn begin_wait(&self, wait: u64, event: Event) {
         let mut outlets = self.outlets.lock();
         outlets.waits.push((wait, event.clone()));
         outlets.distribute(event);
     }
 
+    #[cfg(not(target_family = "wasm"))]
     pub fn end_wait(&self, wait: u64) {
         let mut outlets = self.outlets.lock();
         outlets.waits.retain(|(known, _)| *known != wait);

@@ -16,6 +16,7 @@ use crate::{Device, Error, Result, health::Health};
 /// A trace being written. It ends when this is finished or dropped, or when the device closes.
 ///
 /// The trace is whole: if its output falls 32,768 events behind, the program waits for it.
+/// In a browser each line is written within the call that causes it, so the output must not call Tenure.
 #[must_use = "the recording ends when this is dropped"]
 pub struct Recording {
     health: Arc<Health>,

@@ -11,7 +11,7 @@ use std::{
 use parking_lot::{Condvar, Mutex};
 use web_time::Instant;
 
-use super::{Event, FORMAT, Header, Record, VERSION};
+use super::{Event, Header, Record};
 use crate::{Error, Result, device::DeviceCore};
 
 /// The most events that wait to be written.
@@ -58,13 +58,7 @@ impl Tape {
         output: Box<dyn Write + Send>,
         overflow: Overflow,
     ) -> Result<Arc<Self>> {
-        let header = Header {
-            format: FORMAT.into(),
-            version: VERSION,
-            backend: device.info.backend,
-            device: device.info.name.clone(),
-            budget: device.allocator.budget(),
-        };
+        let header = Header::of(device);
         let (spool, changed, writer) = Default::default();
         let tape = Arc::new(Self { began: Instant::now(), overflow, spool, changed, writer });
         let (served, owner) = (tape.clone(), Arc::downgrade(device));

@@ -1,23 +1,21 @@
 //! Results that may take time.
 
+#[cfg(not(target_family = "wasm"))]
+mod blocking;
+
 use std::{
     fmt,
-    panic::Location,
     pin::Pin,
     sync::Arc,
-    task::{Context, Poll, Wake, Waker},
-    thread::{self, Thread},
-    time::Duration,
+    task::{Context, Poll, Waker},
 };
 
 use event_listener::EventListener;
 use parking_lot::Mutex;
 
-use crate::{
-    Error, Fence, Result, fence::Deadline, queue::ReadBack, site::Caller, trace::WaitReason,
-};
+use crate::{Error, Fence, Result, queue::ReadBack, trace::WaitReason};
 
-/// A result that may take time: `.await` it on any executor, or [`wait`](Self::wait) for it.
+/// A result that may take time: `.await` it on any executor, or outside a browser `wait` for it.
 ///
 /// Nobody has to poll the device. Dropping it abandons the result, and nothing else.
 #[must_use = "the result, or the error, arrives through `.wait()` or `.await`"]
@@ -43,6 +41,7 @@ type BoxedFuture<T> = Pin<Box<dyn Future<Output = Result<T>> + Send>>;
 
 enum Progress {
     Done,
+    #[cfg_attr(target_family = "wasm", expect(dead_code, reason = "only blocking has a reason"))]
     Needs(Fence, WaitReason),
     /// The waker will be called.
     Asleep,
@@ -80,40 +79,6 @@ impl<T> Pending<T> {
     /// Whether the result, or an error, can be had without waiting. Never waits.
     pub fn is_ready(&mut self) -> bool {
         matches!(self.advance(Waker::noop()), Progress::Done)
-    }
-
-    /// Blocks this thread, and no other, until the result is there.
-    ///
-    /// # Errors
-    /// Those of the call that returned it, and [`Error::DeviceLost`].
-    #[track_caller]
-    pub fn wait(mut self) -> Result<T> {
-        self.block(None, Location::caller())
-    }
-
-    /// Like [`wait`](Self::wait), for at most `timeout`.
-    ///
-    /// # Errors
-    /// Also [`Error::Timeout`], after which it can be waited for again, and [`Error::Taken`] if
-    /// it has given its result already.
-    #[track_caller]
-    pub fn wait_timeout(&mut self, timeout: Duration) -> Result<T> {
-        self.block(Deadline::after(timeout), Location::caller())
-    }
-
-    fn block(&mut self, deadline: Option<Deadline>, caller: Caller) -> Result<T> {
-        let waker = match self.state {
-            State::Future(_) => Arc::new(Unpark(thread::current())).into(),
-            _ => Waker::noop().clone(),
-        };
-        loop {
-            match (self.advance(&waker), deadline) {
-                (Progress::Done, _) => return self.take(),
-                (Progress::Needs(fence, reason), _) => fence.block(deadline, reason, caller)?,
-                (Progress::Asleep, Some(deadline)) => thread::park_timeout(deadline.remaining()?),
-                (Progress::Asleep, None) => thread::park(),
-            }
-        }
     }
 
     fn advance(&mut self, waker: &Waker) -> Progress {
@@ -182,13 +147,5 @@ impl<T> Future for Pending<T> {
 impl<T> fmt::Debug for Pending<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Pending").finish_non_exhaustive()
-    }
-}
-
-struct Unpark(Thread);
-
-impl Wake for Unpark {
-    fn wake(self: Arc<Self>) {
-        self.0.unpark();
     }
 }
