@@ -47,6 +47,8 @@ pub(crate) struct DeviceCore {
     pub number: u64,
     pub info: DeviceInfo,
     pub rules: Rules,
+    /// Kernels are held to what a browser accepts.
+    pub portable: bool,
     pub health: Arc<Health>,
     pub counters: Arc<Counters>,
     /// Stands for the memory of empty buffers.
@@ -72,6 +74,7 @@ impl Device {
             number,
             info,
             rules,
+            portable: options.portable || cfg!(target_family = "wasm"),
             health: Arc::new(Health::new(name.into())),
             counters: Arc::default(),
             no_memory: Arc::new(()),

@@ -56,7 +56,8 @@ impl DeviceOptions {
     }
 
     /// Holds the device to [`Limits::PORTABLE`](crate::Limits::PORTABLE), without `f16` or
-    /// subgroups, so that a run on a desktop predicts one in a browser.
+    /// subgroups, and with barriers only in uniform control flow, so that a run on a desktop
+    /// predicts one in a browser.
     #[must_use]
     pub fn portable(self, portable: bool) -> Self {
         Self { portable, ..self }

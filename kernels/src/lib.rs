@@ -13,6 +13,7 @@
 //! # Ok::<(), tenure_kernels::Error>(())
 //! ```
 
+mod browser;
 pub mod c;
 mod constant_size;
 mod coverage;
@@ -25,6 +26,7 @@ mod module;
 mod reflect;
 mod rewrite;
 mod tokens;
+mod uniformity;
 mod walk;
 
 pub use error::{Error, Position};

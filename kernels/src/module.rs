@@ -3,7 +3,9 @@
 use naga::valid::ModuleInfo;
 use naga::{Expression, GlobalVariable, Handle};
 
-use crate::{Binding, Error, coverage, directives, entry, limits, reflect, rewrite, tokens, walk};
+use crate::{
+    Binding, Error, coverage, directives, entry, limits, reflect, rewrite, tokens, uniformity, walk,
+};
 
 /// How to read a source.
 #[derive(Clone, Copy, Debug, Default)]
@@ -62,6 +64,20 @@ impl Module {
         // In a browser wgpu hands the text on, and the browser wants the standard directives.
         let source = if cfg!(target_family = "wasm") { source.to_owned() } else { text };
         Ok(Self { source, features: options.features, overrides, bindings, globals, ir, info })
+    }
+
+    /// Refuses, as browsers do, a barrier anywhere in the source that the invocations of a
+    /// workgroup cannot be proved to reach together.
+    pub fn check_uniformity(&self) -> Result<(), Error> {
+        if !self.source.contains("Barrier") && !self.source.contains("workgroupUniformLoad") {
+            return Ok(());
+        }
+        limits::on_deep_stack(|| {
+            let text = directives::for_naga(&self.source, self.features)?;
+            let whole = naga::front::wgsl::parse_str(&text)
+                .map_err(|error| Error::from_parser(&self.source, &error))?;
+            uniformity::check(&self.source, &whole)
+        })
     }
 
     /// The WGSL to hand to wgpu.

@@ -39,7 +39,11 @@ impl Program {
             });
             let shader = device.create_shader_module(wgpu::ShaderModuleDescriptor {
                 label: Some(name),
-                source: wgpu::ShaderSource::Wgsl(module.source().into()),
+                source: wgpu::ShaderSource::Wgsl(if cfg!(target_family = "wasm") {
+                    module.source_with_explicit_zeros().into()
+                } else {
+                    module.source().into()
+                }),
             });
             let constants: Vec<_> =
                 module.overrides().iter().map(|(key, value)| (&**key, *value)).collect();

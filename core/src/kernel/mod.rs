@@ -119,6 +119,9 @@ fn parse(wgsl: &str, source: &KernelSource, device: &DeviceCore) -> Result<Modul
     };
     let module =
         Module::parse(wgsl, &options).map_err(|error| device.health.explain(error.into()))?;
+    if device.portable {
+        module.check_uniformity().map_err(|error| device.health.explain(error.into()))?;
+    }
     check_limits(&module, &capabilities.limits)?;
     Ok(module)
 }
