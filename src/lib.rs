@@ -50,5 +50,20 @@ pub mod cuda {
 /// What only the wgpu backend has.
 #[cfg(feature = "wgpu")]
 pub mod web {
-    pub use tenure_web::{DeviceExt, wgpu};
+    pub use tenure_web::{DeviceExt, LeaseExt, wgpu};
+
+    use crate::{Device, DeviceOptions, Result};
+
+    /// Runs Tenure on the application's own wgpu device and queue, whose error handlers stay the
+    /// application's. [`tenure_web::adopt`] has the details.
+    ///
+    /// # Errors
+    /// [`Error::Unavailable`](crate::Error::Unavailable) if the device runs no compute shaders.
+    pub fn adopt(
+        device: &wgpu::Device,
+        queue: &wgpu::Queue,
+        options: &DeviceOptions,
+    ) -> Result<Device> {
+        tenure_web::adopt(device, queue, options).map(Device::from)
+    }
 }

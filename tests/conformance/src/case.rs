@@ -1,12 +1,8 @@
 //! A promise, and running it so that a panic or a hang is only a failure.
 
-use std::{
-    fmt,
-    pin::Pin,
-    sync::mpsc::{self, RecvTimeoutError},
-    thread,
-    time::Duration,
-};
+use std::{fmt, pin::Pin, sync::mpsc};
+#[cfg(not(target_family = "wasm"))]
+use std::{sync::mpsc::RecvTimeoutError, thread, time::Duration};
 
 use tenure::DeviceOptions;
 
@@ -16,6 +12,7 @@ use crate::{
 };
 
 /// A case that shows no sign of life for this long has hung.
+#[cfg(not(target_family = "wasm"))]
 const PATIENCE: Duration = Duration::from_secs(120);
 
 type Promise = for<'a> fn(&'a Rig) -> Pin<Box<dyn Future<Output = Check> + 'a>>;
@@ -58,6 +55,7 @@ impl Case {
     /// sets its own.
     ///
     /// A case that hangs fails after two minutes, and its thread is left behind.
+    #[cfg(not(target_family = "wasm"))]
     pub fn run(&self, options: &DeviceOptions) -> Outcome {
         let (life_signs, observed) = mpsc::channel();
         let (promise, rig) = (self.promise, Rig::new(options.clone(), life_signs));
@@ -80,10 +78,26 @@ impl Case {
                 }
             }
         }
-        match thread.join().unwrap_or_else(|panic| Err(Stop::panicked(&*panic))) {
-            Ok(()) => Outcome::Passed,
-            Err(Stop::Failed(why)) => Outcome::Failed(why),
-            Err(Stop::NotApplicable(why)) => Outcome::NotApplicable(why),
+        thread.join().unwrap_or_else(|panic| Err(Stop::panicked(&*panic))).into()
+    }
+
+    /// Runs it on the caller's executor, as a browser needs. Panics and hangs are the caller's.
+    pub async fn run_async(&self, options: &DeviceOptions) -> Outcome {
+        let rig = Rig::new(options.clone(), mpsc::channel().0);
+        let kept = async {
+            (self.promise)(&rig).await?;
+            rig.check_nothing_is_left().await
+        };
+        kept.await.into()
+    }
+}
+
+impl From<Check> for Outcome {
+    fn from(check: Check) -> Self {
+        match check {
+            Ok(()) => Self::Passed,
+            Err(Stop::Failed(why)) => Self::Failed(why),
+            Err(Stop::NotApplicable(why)) => Self::NotApplicable(why),
         }
     }
 }

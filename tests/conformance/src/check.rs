@@ -1,7 +1,6 @@
 //! Assertions that return their failure, with its place, instead of panicking.
 
 use std::{
-    any::Any,
     fmt::{Debug, Display},
     panic::Location,
 };
@@ -22,7 +21,8 @@ impl Stop {
         Self::Failed(format!("{why} ({}:{})", place.file(), place.line()))
     }
 
-    pub fn panicked(panic: &(dyn Any + Send)) -> Self {
+    #[cfg(not(target_family = "wasm"))]
+    pub fn panicked(panic: &(dyn std::any::Any + Send)) -> Self {
         let text = panic.downcast_ref::<String>().map(String::as_str);
         let text = text.or(panic.downcast_ref().copied()).unwrap_or("with no message");
         Self::Failed(format!("it panicked: {text}"))

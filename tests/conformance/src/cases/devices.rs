@@ -157,6 +157,11 @@ async fn a_queue_waits_for_another_devices_fence(rig: &Rig) -> Check {
     let ((_, queue), (_, their_queue)) = (rig.open().await?, rig.open().await?);
     let drag = Drag::new(&their_queue).await?;
     let fence = drag.start(3)?;
+    // A browser cannot block, so there the caller waits.
+    if cfg!(target_family = "wasm") && !fence.is_reached()? {
+        refused!(queue.wait_for(&[fence]), Error::WrongDevice { .. });
+        fence.await?;
+    }
     queue.wait_for(&[fence])?.await?;
     ensure!(fence.is_reached()?);
     Ok(())

@@ -63,7 +63,10 @@ fn of_case(group: &str, case: Case, options: &DeviceOptions) -> Trial {
         match outcome {
             Outcome::Passed => Ok(Completion::Completed),
             // The host has every capability, so each case runs somewhere.
-            Outcome::NotApplicable(why) if options.backend != Some(BackendKind::Host) => {
+            Outcome::NotApplicable(why)
+                if options.backend != Some(BackendKind::Host)
+                    || case.name().starts_with("wgpu_interop::") =>
+            {
                 Ok(Completion::ignored_with(why))
             }
             Outcome::NotApplicable(why) => Err(why.into()),

@@ -1,0 +1,244 @@
+//! Sharing a wgpu device with an application.
+
+use std::sync::{Arc, LazyLock};
+
+use parking_lot::Mutex;
+use tenure::{
+    Access, BackendKind, Device, Error, Queue,
+    web::{
+        self, DeviceExt, LeaseExt,
+        wgpu::{self, BufferUsages as Usages},
+    },
+};
+
+use crate::{check::*, kernels::*, rig::Rig};
+
+cases![
+    an_application_draws_from_a_buffer_over_many_frames,
+    a_lease_is_ordered_both_ways,
+    a_wrapped_buffer_is_worked_on_and_never_destroyed,
+    an_unfit_buffer_is_refused_and_the_device_works_on,
+    the_application_keeps_its_error_handler,
+    loss_of_an_adopted_device_is_never_reported_as_done,
+];
+
+const WRAPPABLE: Usages = Usages::STORAGE.union(Usages::COPY_SRC).union(Usages::COPY_DST);
+
+/// An application's own wgpu, and Tenure on top of it.
+struct Application {
+    gpu: wgpu::Device,
+    submit: wgpu::Queue,
+    errors: Arc<Mutex<Vec<String>>>,
+    device: Device,
+    queue: Queue,
+}
+
+impl Application {
+    async fn start(rig: &Rig) -> Check<Self> {
+        static INSTANCE: LazyLock<wgpu::Instance> = LazyLock::new(wgpu::Instance::default);
+        let backend = rig.open().await?.0.info().backend;
+        needs(backend == BackendKind::Wgpu, "it is about wgpu")?;
+        let adapter = INSTANCE.request_adapter(&Default::default()).await.map_err(Stop::failed)?;
+        let (gpu, submit) =
+            adapter.request_device(&Default::default()).await.map_err(Stop::failed)?;
+        let errors = Arc::<Mutex<Vec<_>>>::default();
+        let heard = errors.clone();
+        gpu.on_uncaptured_error(Arc::new(move |error| heard.lock().push(error.to_string())));
+        let device = web::adopt(&gpu, &submit, &rig.options())?;
+        Ok(Self { queue: device.queue(), gpu, submit, errors, device })
+    }
+
+    fn buffer(&self, size: u64, usage: Usages) -> wgpu::Buffer {
+        let descriptor =
+            wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation: false };
+        self.gpu.create_buffer(&descriptor)
+    }
+
+    fn run(&self, commands: impl FnOnce(&mut wgpu::CommandEncoder)) {
+        let mut encoder = self.gpu.create_command_encoder(&Default::default());
+        commands(&mut encoder);
+        self.submit.submit([encoder.finish()]);
+    }
+
+    async fn finish(self) -> Check {
+        crate::rig::check_empty(&self.device).await?;
+        let errors = self.errors.lock();
+        ensure!(errors.is_empty(), errors);
+        Ok(())
+    }
+}
+
+/// Paints the whole target with the instance's value.
+const PAINT: &str = "
+struct Corner { @builtin(position) at: vec4f, @location(0) @interpolate(flat) value: u32 }
+@vertex fn corner(@builtin(vertex_index) index: u32, @location(0) value: u32) -> Corner {
+    return Corner(vec4f(f32(index & 1) * 4 - 1, f32(index >> 1) * 4 - 1, 0, 1), value);
+}
+@fragment fn paint(corner: Corner) -> @location(0) u32 { return corner.value; }";
+
+fn painter(gpu: &wgpu::Device) -> (wgpu::RenderPipeline, wgpu::Texture) {
+    let (format, source) = (wgpu::TextureFormat::R32Uint, wgpu::ShaderSource::Wgsl(PAINT.into()));
+    let module = &gpu.create_shader_module(wgpu::ShaderModuleDescriptor { label: None, source });
+    let instances = wgpu::VertexBufferLayout {
+        array_stride: 4,
+        step_mode: wgpu::VertexStepMode::Instance,
+        attributes: &wgpu::vertex_attr_array![0 => Uint32],
+    };
+    let pipeline = gpu.create_render_pipeline(&wgpu::RenderPipelineDescriptor {
+        label: None,
+        layout: None,
+        vertex: wgpu::VertexState {
+            module,
+            entry_point: None,
+            compilation_options: Default::default(),
+            buffers: &[Some(instances)],
+        },
+        fragment: Some(wgpu::FragmentState {
+            module,
+            entry_point: None,
+            compilation_options: Default::default(),
+            targets: &[Some(format.into())],
+        }),
+        primitive: Default::default(),
+        depth_stencil: None,
+        multisample: Default::default(),
+        multiview_mask: None,
+        cache: None,
+    });
+    let pixel = gpu.create_texture(&wgpu::TextureDescriptor {
+        label: None,
+        size: Default::default(),
+        mip_level_count: 1,
+        sample_count: 1,
+        dimension: wgpu::TextureDimension::D2,
+        format,
+        usage: wgpu::TextureUsages::RENDER_ATTACHMENT | wgpu::TextureUsages::COPY_SRC,
+        view_formats: &[],
+    });
+    (pipeline, pixel)
+}
+
+async fn an_application_draws_from_a_buffer_over_many_frames(rig: &Rig) -> Check {
+    const FRAMES: u32 = 120;
+    let app = Application::start(rig).await?;
+    {
+        let (queue, mixer) = (&app.queue, Mixer::new(&app.device)?);
+        let (pipeline, pixel) = painter(&app.gpu);
+        let (view, film) =
+            (pixel.create_view(&Default::default()), app.buffer(4 * u64::from(FRAMES), WRAPPABLE));
+        let (indices, draw) = (queue.upload(&[0u32, 1, 2])?, queue.upload(&[3u32, 1, 0, 0, 0])?);
+        let lasting = [queue.lease(&indices, Access::Read)?, queue.lease(&draw, Access::Read)?];
+        let lent = |lease| LeaseExt::wgpu(lease).ok_or_else(|| Stop::failed("nothing is lent"));
+        let (indices, draw) = (lent(&lasting[0])?, lent(&lasting[1])?);
+        let (state, mut model, mut expected) = (queue.upload(&[1u32])?, [1], Vec::new());
+        for frame in 0..FRAMES {
+            // A new buffer each frame, in memory that the last frame may still be drawing from.
+            let vertices = queue.zeros::<u32>(2)?.view(1..)?;
+            mixer.run(queue, &state, &vertices, frame)?;
+            queue.copy(&vertices, &state)?;
+            model[0] += frame;
+            expected.push(model[0]);
+
+            let lease = queue.lease(&vertices, Access::Read)?;
+            let vertices = lease.wgpu().ok_or_else(|| Stop::failed("nothing is lent"))?;
+            app.run(|encoder| {
+                let target = wgpu::RenderPassColorAttachment {
+                    view: &view,
+                    depth_slice: None,
+                    resolve_target: None,
+                    ops: Default::default(),
+                };
+                let mut pass = encoder.begin_render_pass(&wgpu::RenderPassDescriptor {
+                    color_attachments: &[Some(target)],
+                    ..Default::default()
+                });
+                pass.set_pipeline(&pipeline);
+                pass.set_vertex_buffer(0, vertices);
+                pass.set_index_buffer(indices, wgpu::IndexFormat::Uint32);
+                pass.draw_indexed_indirect(draw.buffer(), draw.offset());
+                drop(pass);
+                let layout = wgpu::TexelCopyBufferLayout {
+                    offset: 4 * u64::from(frame),
+                    ..Default::default()
+                };
+                let to = wgpu::TexelCopyBufferInfo { buffer: &film, layout };
+                encoder.copy_texture_to_buffer(pixel.as_image_copy(), to, pixel.size());
+            });
+        }
+        same(&queue.read(&app.device.wrap_buffer::<u32>(&film)?).await?, &expected)?;
+        let stats = app.device.stats();
+        ensure!(stats.driver_allocations <= 5, stats);
+    }
+    app.finish().await
+}
+
+async fn a_lease_is_ordered_both_ways(rig: &Rig) -> Check {
+    let app = Application::start(rig).await?;
+    {
+        let (queue, theirs) = (&app.queue, app.buffer(8, WRAPPABLE));
+        let ours = queue.upload(&[1u32, 2, 3, 4])?;
+        let lease = queue.lease(&ours.view(2..)?, Access::Write)?;
+        let lent = lease.wgpu().ok_or_else(|| Stop::failed("nothing is lent"))?;
+        app.run(|encoder| {
+            encoder.copy_buffer_to_buffer(lent.buffer(), lent.offset(), &theirs, 0, 8);
+            encoder.clear_buffer(lent.buffer(), lent.offset(), Some(4));
+        });
+        drop(lease);
+        same(&queue.read(&ours).await?, &[1, 2, 0, 4])?;
+        same(&queue.read(&app.device.wrap_buffer::<u32>(&theirs)?).await?, &[3, 4])?;
+        let empty = queue.lease(&ours.view(..0)?, Access::Read)?;
+        ensure!(empty.wgpu().is_none());
+    }
+    app.finish().await
+}
+
+async fn a_wrapped_buffer_is_worked_on_and_never_destroyed(rig: &Rig) -> Check {
+    let app = Application::start(rig).await?;
+    let (queue, theirs) = (&app.queue, app.buffer(8, WRAPPABLE));
+    app.submit.write_buffer(&theirs, 0, bytemuck::cast_slice(&[1u32, 2]));
+    let wrapped = app.device.wrap_buffer::<u32>(&theirs)?;
+    Mixer::new(&app.device)?.run(queue, &queue.upload(&[10, 20])?, &wrapped, 0)?;
+    drop(wrapped);
+    crate::rig::check_empty(&app.device).await?;
+    same(&queue.read(&app.device.wrap_buffer::<u32>(&theirs)?).await?, &[13, 26])?;
+    app.finish().await
+}
+
+async fn an_unfit_buffer_is_refused_and_the_device_works_on(rig: &Rig) -> Check {
+    let app = Application::start(rig).await?;
+    let lacking = app.device.wrap_buffer::<u32>(&app.buffer(8, Usages::STORAGE));
+    mentions(&refused!(lacking, Error::Unsupported { .. }), &["COPY_SRC and COPY_DST"])?;
+    for size in [0, 6, 16] {
+        let wrapped = app.device.wrap_buffer::<[u8; 6]>(&app.buffer(size, WRAPPABLE));
+        mentions(&refused!(wrapped, Error::Unsupported { .. }), &[&format!("{size} bytes")])?;
+    }
+    let theirs = app.buffer(16, WRAPPABLE);
+    let host = Device::open(&rig.options().backend(BackendKind::Host)).await?;
+    refused!(host.wrap_buffer::<u32>(&theirs), Error::Unsupported { .. });
+    {
+        let wrapped = app.device.wrap_buffer::<u32>(&theirs)?;
+        let kernel =
+            single(&app.device, "@group(0) @binding(0) var<uniform> u: vec4u;", "let x = u.x;")?;
+        let launch = app.queue.launch(&kernel).bind(&wrapped).workgroups([1; 3]).submit();
+        mentions(&refused!(launch, Error::Unsupported { .. }), &["UNIFORM"])?;
+        app.queue.fill(&wrapped, 7)?;
+        same(&app.queue.read(&wrapped).await?, &[7; 4])?;
+    }
+    app.finish().await
+}
+
+async fn the_application_keeps_its_error_handler(rig: &Rig) -> Check {
+    let app = Application::start(rig).await?;
+    drop(app.buffer(4, Usages::empty()));
+    same(&app.queue.read(&app.queue.upload(&[5u8])?).await?, &[5])?;
+    equal(app.errors.lock().drain(..).count(), 1)?;
+    app.finish().await
+}
+
+async fn loss_of_an_adopted_device_is_never_reported_as_done(rig: &Rig) -> Check {
+    let app = Application::start(rig).await?;
+    let buffer = app.queue.zeros::<u32>(1)?;
+    app.gpu.destroy();
+    let filled = async { app.queue.fill(&buffer, 0)?.await };
+    mentions(&refused!(filled.await, Error::DeviceLost { .. }), &["destroyed"])
+}
