@@ -93,7 +93,10 @@ impl Stream {
 /// wgpu discards a whole batch for one bad command, so nothing after it could be trusted.
 fn fatal(fault: Fault) -> Fault {
     match fault {
-        Fault::Refused(cause) => Fault::Lost(cause),
+        // wgpu tells of a destroyed device only later, once its queue is empty.
+        Fault::Refused(cause) => {
+            Fault::Lost(format!("wgpu refused a call, as on a destroyed device: {cause}"))
+        }
         _ => Fault::Lost("its driver had no memory to submit work".into()),
     }
 }
