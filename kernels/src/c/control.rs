@@ -96,8 +96,10 @@ impl Writer<'_, '_> {
 
     /// C++ may assume that a loop without side effects ends, and drop bounds checks on that ground.
     pub fn keep_loop(&mut self, body: &Block, continuing: &Block) {
-        if !surely_ends(self.unit.ir, self.function, body, continuing) {
-            self.line(self.unit.spelling.side_effect);
+        if let Some(side_effect) = self.unit.spelling.side_effect
+            && !surely_ends(self.unit.ir, self.function, body, continuing)
+        {
+            self.line(side_effect);
         }
     }
 

@@ -13,7 +13,11 @@ pub(super) struct Spelling {
     /// What precedes the kernel's name, given the workgroup size.
     pub kernel: fn([u32; 3]) -> String,
     pub parameter_bytes: usize,
-    /// What precedes a constant of the whole program, and a variable of the workgroup.
+    /// Whether each address is passed as a base and an offset.
+    pub takes_offsets: bool,
+    /// Whether `@assume_aligned` exists, so that a second copy of a kernel can move whole vectors.
+    pub has_aligned_copy: bool,
+    /// What precedes a constant of the whole program, and an array of words of the workgroup.
     pub constant: &'static str,
     pub workgroup: &'static str,
     /// What precedes the target type of a pointer.
@@ -30,7 +34,7 @@ pub(super) struct Spelling {
     /// Waits for the workgroup, and orders its workgroup and storage memory.
     pub barrier: &'static str,
     /// A statement that does nothing, and that the compiler must take for a side effect.
-    pub side_effect: &'static str,
+    pub side_effect: Option<&'static str>,
     /// Spells what the emitter's templates call `@name`.
     pub intrinsic: fn(&str) -> Intrinsic,
 }
@@ -39,12 +43,15 @@ pub(super) enum Intrinsic {
     Named(String),
     /// A function of that name: its signature and body.
     Defined(&'static str, &'static str),
+    /// The dialect lacks the feature of this name.
+    Missing(&'static str),
 }
 
 impl Dialect {
     pub(super) fn spelling(self) -> &'static Spelling {
         match self {
             Self::Cuda => &CUDA,
+            Self::OpenCl => &super::opencl::OPENCL,
         }
     }
 }
@@ -68,9 +75,11 @@ typedef u16 f16;
         format!("extern \"C\" __global__ void __launch_bounds__({threads})")
     },
     parameter_bytes: 4096,
+    takes_offsets: false,
+    has_aligned_copy: true,
     // Not `__constant__`, which holds 64 KiB and serialises a warp's differing indices.
     constant: "static __device__ const",
-    workgroup: "__shared__ __align__(16)",
+    workgroup: "__shared__ __align__(16) u32",
     space: |_| "",
     restrict: "__restrict__",
     literal: |ty, braces| format!("{ty}{braces}"),
@@ -79,7 +88,7 @@ typedef u16 f16;
     workgroup_id: |axis| format!("blockIdx.{}", AXES[axis]),
     workgroup_count: |axis| format!("gridDim.{}", AXES[axis]),
     barrier: "__syncthreads();",
-    side_effect: "asm volatile(\"\");",
+    side_effect: Some("asm volatile(\"\");"),
     intrinsic: cuda_intrinsic,
 };
 

@@ -1,6 +1,6 @@
 //! The function that is launched: it sets up the globals and calls the entry point.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use naga::{AddressSpace, GlobalVariable, Handle};
 
@@ -20,13 +20,14 @@ pub(super) fn translate(
     spelling: &'static Spelling,
 ) -> Result<Translation, Error> {
     let mut unit = Unit::new(module, spelling);
+    unit.copied_uniforms = uniforms_by_value(module, spelling)?;
     for (function, info) in crate::walk::functions(module.ir(), module.info()) {
         unit.write_function(function, info);
     }
     let (callee, summary) = unit.functions.pop().expect("it was just written");
 
     let mut kernel = Kernel::default();
-    kernel.bind_buffers(&mut unit)?;
+    kernel.bind_buffers(&mut unit);
     kernel.declare_variables(&mut unit);
     kernel.call(&mut unit, &callee, &summary);
     if let Some(what) = unit.unsupported {
@@ -48,6 +49,34 @@ pub(super) fn translate(
     Ok(Translation { source, entry, parameters: kernel.parameters, alignment: 4 })
 }
 
+fn used_bindings(module: &Module) -> impl Iterator<Item = (&Binding, Handle<GlobalVariable>)> {
+    module.bindings().iter().filter(|binding| binding.used).zip(module.globals().iter().copied())
+}
+
+/// The small uniforms, for as long as the parameters have room.
+fn uniforms_by_value(
+    module: &Module,
+    spelling: &Spelling,
+) -> Result<HashSet<Handle<GlobalVariable>>, Error> {
+    let address = if spelling.takes_offsets { 16 } else { 8 };
+    let lengths = used_bindings(module).filter(|(it, _)| it.space != Space::Uniform).count();
+    let count = used_bindings(module).count();
+    let Some(mut room) = spelling.parameter_bytes.checked_sub(address * count + 8 * lengths) else {
+        return Err(Error::new(format!("{count} bindings are more than a launch can pass")));
+    };
+    let mut chosen = HashSet::new();
+    for (binding, global) in used_bindings(module) {
+        if binding.space == Space::Uniform
+            && binding.min_bytes <= LARGEST_INLINE_UNIFORM
+            && let Some(left) = room.checked_sub((binding.min_bytes as usize).next_multiple_of(8))
+        {
+            room = left;
+            chosen.insert(global);
+        }
+    }
+    Ok(chosen)
+}
+
 #[derive(Default)]
 struct Kernel {
     parameters: Vec<Parameter>,
@@ -58,46 +87,55 @@ struct Kernel {
 }
 
 impl Kernel {
-    fn bind_buffers(&mut self, unit: &mut Unit<'_>) -> Result<(), Error> {
+    fn bind_buffers(&mut self, unit: &mut Unit<'_>) {
         let module = unit.module;
-        let used: Vec<&Binding> = module.bindings().iter().filter(|binding| binding.used).collect();
-        let fixed = used.iter().map(|it| if it.space == Space::Uniform { 8 } else { 16 }).sum();
-        let Some(mut room) = unit.spelling.parameter_bytes.checked_sub(fixed) else {
-            let count = used.len();
-            return Err(Error::new(format!("{count} bindings are more than a launch can pass")));
-        };
-
-        for (index, (binding, &global)) in used.into_iter().zip(module.globals()).enumerate() {
-            let (name, target) = (unit.global_name(global), unit.global_target(global));
-            let pointer = unit.pointer(&target, unit.ir.global_variables[global].space);
-            // On a writable binding, `restrict` would let accesses move across barriers.
-            self.declared.push(match binding.space {
-                Space::WritableStorage => format!("{pointer} {name}"),
-                _ => format!("{pointer} {} {name}", unit.spelling.restrict),
-            });
+        for (index, (binding, global)) in used_bindings(module).enumerate() {
+            let given = self.take_address(unit, binding, global);
             self.parameters.push(Parameter::Address { binding: index });
-            self.pointers.insert(global, name.clone());
 
-            let bytes = binding.min_bytes as usize;
             if binding.space != Space::Uniform {
                 self.parameters.push(Parameter::Length { binding: index });
                 self.measure(unit, binding, global);
-            } else if binding.min_bytes <= LARGEST_INLINE_UNIFORM
-                && let Some(left) = room.checked_sub(bytes.next_multiple_of(8))
-            {
-                room = left;
+            } else if unit.copied_uniforms.contains(&global) {
+                let (name, target) = (unit.global_name(global), unit.global_target(global));
                 let [value, chosen] = ["value", "chosen"].map(|suffix| unit.beside(global, suffix));
+                let bytes = binding.min_bytes as usize;
                 self.parameters.push(Parameter::Value { binding: index, bytes });
                 self.declared.push(format!("{target} {value}"));
                 // Given a whole copy of a large parameter in one branch, NVRTC reads the parameter
                 // even where the other branch was taken.
                 let ty = unit.ty(unit.ir.global_variables[global].ty);
-                let choice = unit.choose_scalars(ty, &name, [&format!("(*{name})"), &value]);
+                let choice = unit.choose_scalars(ty, &given, [&format!("(*{name})"), &value]);
                 self.body += &format!("const {target} {chosen} = {};\n", bare(&choice));
                 self.pointers.insert(global, format!("&{chosen}"));
             }
         }
-        Ok(())
+    }
+
+    /// Declares the pointer to a binding, and returns the parameter that may be null.
+    fn take_address(
+        &mut self,
+        unit: &mut Unit<'_>,
+        binding: &Binding,
+        global: Handle<GlobalVariable>,
+    ) -> String {
+        let (name, target) = (unit.global_name(global), unit.global_target(global));
+        let [pointer, bytes] =
+            [&target, "u8"].map(|to| unit.pointer(to, unit.ir.global_variables[global].space));
+        // On a writable binding, `restrict` would let accesses move across barriers.
+        let restrict = match binding.space {
+            Space::WritableStorage => String::new(),
+            _ => format!(" {}", unit.spelling.restrict),
+        };
+        self.pointers.insert(global, name.clone());
+        if !unit.spelling.takes_offsets {
+            self.declared.push(format!("{pointer}{restrict} {name}"));
+            return name;
+        }
+        let [base, offset] = ["base", "offset"].map(|suffix| unit.beside(global, suffix));
+        self.declared.extend([format!("{bytes}{restrict} {base}"), format!("u64 {offset}")]);
+        self.body += &format!("{pointer} {name} = ({pointer})({base} + {offset});\n");
+        base
     }
 
     fn measure(&mut self, unit: &mut Unit<'_>, binding: &Binding, global: Handle<GlobalVariable>) {
@@ -132,7 +170,7 @@ impl Kernel {
                 let (words, count) =
                     (unit.beside(global, "words"), unit.bytes(variable.ty).div_ceil(16) * 4);
                 let (target, first) = (unit.global_target(global), unit.local_index());
-                self.body += &format!("{} u32 {words}[{count}];\n", unit.spelling.workgroup);
+                self.body += &format!("{} {words}[{count}];\n", unit.spelling.workgroup);
                 zeroing += &format!(
                     "for (u32 i = {first}; i < {count}u; i += {threads}u) {words}[i] = 0u;\n"
                 );
@@ -165,7 +203,8 @@ impl Kernel {
             format!("{callee}({});\n", list(inputs.iter().cloned().chain(globals)))
         };
         let general = call(unit, &self.pointers);
-        if summary.wide_bindings.is_empty() || summary.size > LARGEST_COPIED_KERNEL {
+        let is_copied = unit.spelling.has_aligned_copy && summary.size <= LARGEST_COPIED_KERNEL;
+        if summary.wide_bindings.is_empty() || !is_copied {
             self.body += &general;
             return;
         }

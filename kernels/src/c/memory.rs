@@ -31,10 +31,17 @@ impl Unit<'_> {
         }
     }
 
+    /// Where functions find `global`. A copy of a uniform is constant and private, as immediates are.
+    fn global_space(&self, global: Handle<GlobalVariable>) -> AddressSpace {
+        match self.copied_uniforms.contains(&global) {
+            true => AddressSpace::Immediate,
+            false => self.ir.global_variables[global].space,
+        }
+    }
+
     pub fn global_parameters(&mut self, global: Handle<GlobalVariable>) -> Vec<String> {
-        let variable = &self.ir.global_variables[global];
         let target = self.global_target(global);
-        let pointer = self.pointer(&target, variable.space);
+        let pointer = self.pointer(&target, self.global_space(global));
         let mut declared = vec![format!("{pointer} {}", self.global_name(global))];
         if self.has_length(global) {
             declared.push(format!("u32 {}", self.beside(global, "length")));
@@ -124,7 +131,11 @@ impl Writer<'_, '_> {
     fn target_of(&mut self, pointer: Handle<Expression>) -> (Ty, AddressSpace) {
         let ty = self.info[pointer].ty.inner_with(&self.unit.ir.types);
         let target = ty.pointer_base_type().expect("the validator checks pointers");
-        (self.unit.resolved(&target), ty.pointer_space().unwrap_or(AddressSpace::Function))
+        let space = match *walk::root(self.function, pointer) {
+            Expression::GlobalVariable(global) => self.unit.global_space(global),
+            _ => ty.pointer_space().unwrap_or(AddressSpace::Function),
+        };
+        (self.unit.resolved(&target), space)
     }
 
     pub fn place(&mut self, pointer: Handle<Expression>) -> Place {

@@ -19,12 +19,14 @@ mod dialect;
 mod expression;
 mod function;
 mod geometry;
+mod halves;
 mod inputs;
 mod kernel;
 mod lanes;
 mod loops;
 mod memory;
 mod names;
+mod opencl;
 mod operations;
 mod packing;
 mod scalar;
@@ -44,6 +46,8 @@ use crate::{Error, Module, limits};
 pub enum Dialect {
     /// CUDA C++ for NVRTC or nvcc. It needs no header and no option.
     Cuda,
+    /// OpenCL C 1.2, with no extension. It has no subgroup operations.
+    OpenCl,
 }
 
 /// A kernel in C, and how to launch it.
@@ -67,6 +71,8 @@ pub struct Translation {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Parameter {
     /// The binding's address in 8 bytes. Null makes a uniform take its [`Value`](Self::Value).
+    ///
+    /// In OpenCL it is two arguments: a `__global` pointer, and a `u64` of bytes to add to it.
     Address {
         /// Which binding.
         binding: usize,

@@ -21,6 +21,8 @@ pub(super) struct Unit<'a> {
     pub member_names: Vec<Vec<String>>,
     pub constant_names: HashMap<Handle<Constant>, String>,
     global_names: Vec<String>,
+    /// The uniforms that may be passed by value. Functions see the kernel's own copy of those.
+    pub copied_uniforms: HashSet<Handle<GlobalVariable>>,
     /// The name and summary of each function written so far.
     pub functions: Vec<(String, Summary)>,
     /// Types and constants, helpers, and the source's functions: each after all that it needs.
@@ -28,7 +30,7 @@ pub(super) struct Unit<'a> {
     pub helpers: String,
     pub code: String,
     defined: HashSet<String>,
-    /// The first thing met that the checks in `Module::parse` should have refused.
+    /// The first thing met that the dialect lacks, or that `Module::parse` should have refused.
     pub unsupported: Option<String>,
 }
 
@@ -66,6 +68,7 @@ impl<'a> Unit<'a> {
             member_names,
             constant_names,
             global_names,
+            copied_uniforms: HashSet::new(),
             functions: Vec::new(),
             declarations: String::new(),
             helpers: String::new(),
@@ -155,6 +158,7 @@ impl<'a> Unit<'a> {
                     }
                     text += name;
                 }
+                Intrinsic::Missing(feature) => drop(self.refuse(format_args!("{feature}"))),
             }
             text += rest;
         }
