@@ -47,6 +47,12 @@ pub mod cuda {
     };
 }
 
+/// What only the OpenCL backend has.
+#[cfg(all(feature = "opencl", not(target_family = "wasm")))]
+pub mod opencl {
+    pub use tenure_opencl::{DeviceExt, Handle, LeaseExt};
+}
+
 /// What only the wgpu backend has.
 #[cfg(feature = "wgpu")]
 pub mod web {

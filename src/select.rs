@@ -16,7 +16,7 @@ impl Device {
     /// CUDA counts only if it can run WGSL. The `log` crate is told at `info` why each was
     /// passed over.
     ///
-    /// `TENURE_BACKEND=host|wgpu|cuda|opencl` overrides the choice.
+    /// `TENURE_BACKEND=host|wgpu|cuda|opencl` overrides the choice. OpenCL is used only by name.
     ///
     /// # Errors
     /// The result is [`Error::Unavailable`] or [`Error::UnknownBackend`] if that variable asks for
@@ -51,6 +51,8 @@ impl Device {
                 BackendKind::Host => Ok(vec![host::info()]),
                 #[cfg(all(feature = "cuda", not(target_family = "wasm")))]
                 BackendKind::Cuda => tenure_cuda::devices(),
+                #[cfg(all(feature = "opencl", not(target_family = "wasm")))]
+                BackendKind::OpenCl => tenure_opencl::devices(),
                 #[cfg(feature = "wgpu")]
                 BackendKind::Wgpu => tenure_web::devices().await,
                 other => Err(not_built(other)),
@@ -69,6 +71,8 @@ async fn open(backend: BackendKind, options: &DeviceOptions) -> Result<tenure_co
         BackendKind::Host => host::open(options),
         #[cfg(all(feature = "cuda", not(target_family = "wasm")))]
         BackendKind::Cuda => tenure_cuda::open(options),
+        #[cfg(all(feature = "opencl", not(target_family = "wasm")))]
+        BackendKind::OpenCl => tenure_opencl::open(options),
         #[cfg(feature = "wgpu")]
         BackendKind::Wgpu => tenure_web::open(options).await,
         other => Err(not_built(other)),

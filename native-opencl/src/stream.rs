@@ -1,0 +1,102 @@
+//! Core's commands, turned into those of an in-order command queue.
+//!
+//! Every command here is sound for one reason. Core has tracked its bytes, orders it after and
+//! before all work that conflicts, and keeps its memory until it is done. Only core can reach a stream.
+#![allow(unsafe_code)]
+
+use std::sync::Arc;
+
+use opencl_sys::CL_MIGRATE_MEM_OBJECT_HOST;
+use tenure_core::{
+    Side,
+    backend::{self, Command, Fault, Mark, Region, Signal, downcast},
+};
+
+use crate::{
+    bytes,
+    completion::{Completion, Events},
+    device::Shared,
+    driver::{self, CommandQueue, Event},
+    kernel::Program,
+    memory::{Memory, start},
+};
+
+pub(crate) struct Stream {
+    completion: Completion,
+    /// Of the submission that is being recorded.
+    events: Events,
+    device: Arc<Shared>,
+}
+
+impl Stream {
+    pub fn new(device: Arc<Shared>, signal: Signal) -> Result<Self, Fault> {
+        let completion = device.streams.start(CommandQueue::new(&device.context)?, signal)?;
+        Ok(Self { completion, events: Events::new(), device })
+    }
+
+    fn enqueue(&self, command: Command<'_>) -> Result<Option<Event>, Fault> {
+        let (device, queue) = (&*self.device, &self.completion.progress.queue);
+        let event = match command {
+            Command::Wait { stream, fence } => {
+                // A stream that is gone has finished.
+                let Some(other) = device.streams.get(stream) else { return Ok(None) };
+                return Ok(other.precede(fence, queue)?);
+            }
+            // SAFETY: see the module's note. Core lends these bytes of staging to this command.
+            Command::Upload { data, staging, at, to } => unsafe {
+                let staging = &downcast::<Memory>(staging)?.storage;
+                driver::copy_from_host(data, staging, at)?;
+                queue.copy(staging.at(at, to.bytes)?, start(to)?, to.bytes as usize)?
+            },
+            // SAFETY: as above.
+            Command::Download { from, staging } => unsafe {
+                let to = Region { memory: staging, offset: 0, bytes: from.bytes };
+                queue.copy(start(from)?, start(to)?, from.bytes as usize)?
+            },
+            // SAFETY: see the module's note.
+            Command::Copy { from, to, width, height } => unsafe {
+                bytes::copy(device, queue, [from, to], width, height)?
+            },
+            // SAFETY: see the module's note.
+            Command::Fill { to, pattern } => unsafe { bytes::fill(device, queue, to, pattern)? },
+            // SAFETY: see the module's note.
+            Command::Launch { program, arguments, workgroups } => unsafe {
+                let program = downcast::<Program>(program)?;
+                program.launch(&device.context, queue, arguments, workgroups)?
+            },
+        };
+        Ok(Some(event))
+    }
+}
+
+impl backend::Stream for Stream {
+    fn record(&mut self, command: Command<'_>) -> Result<(), Fault> {
+        let event = self.enqueue(command)?;
+        self.events.extend(event);
+        Ok(())
+    }
+
+    fn commit(&mut self, mark: Mark) {
+        let progress = &self.completion.progress;
+        // Nothing could tell any more when the work is done.
+        if let Err(status) = progress.watch(mark, std::mem::take(&mut self.events)) {
+            progress.signal.lose(&status.to_string());
+        }
+    }
+
+    // Each submission was flushed as it was committed.
+    fn flush(&mut self, _mark: Mark) -> Result<(), Fault> {
+        Ok(())
+    }
+
+    fn prefetch(&mut self, region: Region<'_>, to: Side) -> Result<(), Fault> {
+        if self.device.migrates {
+            let flags = if to == Side::Host { CL_MIGRATE_MEM_OBJECT_HOST } else { 0 };
+            let queue = &self.completion.progress.queue;
+            // SAFETY: see the module's note. The device has the call.
+            let event = unsafe { queue.migrate(start(region)?, region.bytes as usize, flags) };
+            self.events.push(event?);
+        }
+        Ok(())
+    }
+}
