@@ -58,7 +58,10 @@ impl Tape {
     pub fn close(&self) -> Option<String> {
         self.push(Event::End);
         self.attempt(|output| output.sink.flush());
-        std::mem::replace(&mut *self.output.lock(), Err(None)).err().flatten()
+        let mut output = self.output.lock();
+        let failure = output.as_ref().err().cloned().flatten();
+        *output = Err(failure.clone());
+        failure
     }
 
     fn attempt(&self, write: impl FnOnce(&mut Output) -> std::io::Result<()>) {

@@ -28,7 +28,7 @@ pub(crate) struct Answers {
 struct Questions {
     open: VecDeque<Question>,
     settled: u64,
-    /// The stream is gone, and its staging with it.
+    /// The stream is gone.
     closed: bool,
 }
 
@@ -129,7 +129,9 @@ impl Gpu {
                 buffer.map_async(mode, .., move |mapped| {
                     // Dropping the last handle any sooner would have cancelled the mapping.
                     drop(kept);
-                    let failed = mapped.is_err() && !answers.questions.lock().closed;
+                    // In a browser, closing destroys the staging without waiting for this.
+                    let abandoned = cfg!(target_family = "wasm") && answers.questions.lock().closed;
+                    let failed = mapped.is_err() && !abandoned;
                     answers.answer(number, failed.then(unmappable));
                 });
             }
