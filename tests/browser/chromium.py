@@ -11,13 +11,25 @@ import tempfile
 import time
 from typing import Any
 
-FLAGS = """
-    --headless --remote-debugging-pipe --window-size=1280,900 --force-device-scale-factor=1
-    --enable-unsafe-webgpu --enable-features=Vulkan --use-vulkan=swiftshader
-    --use-angle=swiftshader --use-webgpu-adapter=swiftshader --disable-gpu-watchdog
-    --disable-background-networking --disable-component-update --disable-sync --disable-quic
-    --disable-dev-shm-usage --no-first-run --no-proxy-server
-""".split()
+FLAGS = [
+    "--headless",
+    "--remote-debugging-pipe",
+    "--window-size=1280,900",
+    "--force-device-scale-factor=1",
+    "--enable-unsafe-webgpu",
+    "--enable-features=Vulkan",
+    "--use-vulkan=swiftshader",
+    "--use-angle=swiftshader",
+    "--use-webgpu-adapter=swiftshader",
+    "--disable-gpu-watchdog",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+    "--disable-dev-shm-usage",
+    "--no-first-run",
+    "--no-proxy-server",
+]
 ONLY_LOCALHOST = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
 # Far beyond any test's time on a busy machine: only a hang takes this long.
 PATIENCE = 180.0
@@ -88,14 +100,18 @@ class Chromium:
         """Loads a page."""
         self.call("Page.navigate", url=url)
         deadline = time.monotonic() + PATIENCE
-        while not self.run(f"location.href == {json.dumps(url)} && document.readyState == 'complete'"):
+        while not self.run(
+            f"location.href == {json.dumps(url)} && document.readyState == 'complete'"
+        ):
             if time.monotonic() > deadline:
                 raise Failure(f"{url} does not load")
             time.sleep(0.05)
 
     def run(self, script: str) -> Any:
         """The awaited value of some JavaScript."""
-        result = self.call("Runtime.evaluate", expression=script, awaitPromise=True, returnByValue=True)
+        result = self.call(
+            "Runtime.evaluate", expression=script, awaitPromise=True, returnByValue=True
+        )
         if "exceptionDetails" in result:
             raise Failure(describe(result["exceptionDetails"]))
         return result["result"].get("value")
