@@ -222,10 +222,13 @@ fn a_source_that_grows_is_translated_and_then_refused_on_any_stack() {
 
 #[test]
 fn a_damaged_source_is_an_error_and_never_a_panic() {
-    let source: Vec<char> = include_str!("cuda/rewritten.wgsl").chars().collect();
+    let rewritten = ["constant_expressions", "f16_bits", "subgroup_ids_in_a_block"];
+    let sources = rewritten.map(|name| tenure_corpus::case::Case::named(name).source);
+    let sources = sources.iter().map(String::as_str).chain([include_str!("cuda/rewritten.wgsl")]);
+    let sources: Vec<Vec<char>> = sources.map(|source| source.chars().collect()).collect();
     let mut random = fastrand::Rng::with_seed(4);
     let mut accepted = 0;
-    for _ in 0..300 {
+    for source in sources.iter().cycle().take(400) {
         let mut damaged = source.clone();
         let (to, from) = (random.usize(..source.len()), random.usize(..source.len()));
         match random.u8(..3) {
@@ -238,7 +241,7 @@ fn a_damaged_source_is_an_error_and_never_a_panic() {
             Err(error) => assert!(!error.message.contains("compiler failed"), "{error}"),
         }
     }
-    assert!((1..300).contains(&accepted));
+    assert!((1..400).contains(&accepted));
 }
 
 #[test]

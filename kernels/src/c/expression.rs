@@ -11,6 +11,9 @@ use crate::walk;
 
 impl Writer<'_, '_> {
     pub fn evaluate(&mut self, handle: Handle<Expression>) -> String {
+        if let Some(bits) = self.reinterpret_halves(handle) {
+            return bits;
+        }
         let function = self.function;
         match function.expressions[handle] {
             Expression::Literal(literal) => self.unit.literal(literal),

@@ -136,6 +136,23 @@ fn a_rewritten_source_keeps_its_meaning() {
 
 #[test]
 #[ignore = "run under tests/with-cuda"]
+fn an_f16_that_looks_like_a_nan_keeps_its_bits() {
+    let source = format!(
+        "// features: f16\n// workgroups: 1
+        // binding 0.0: u32[4] zero\n// binding 0.1: u32[4] values(2080505345 4294934527 32769 7)
+        enable f16; {DATA}: array<u32>; @group(0) @binding(1) var<storage> x: array<vec2h>;
+        {MAIN} {{ data[id.x] = bitcast<u32>(bitcast<vec2h>(bitcast<u32>(x[id.x])).yx); }}"
+    );
+    let case = Case::parse("nan", &source);
+    let module = parse(&case);
+    let on_cuda = Kernel::new(&module).run(&case, Passing::UnalignedByAddress);
+    for buffers in [on_host(&module, &case), on_cuda] {
+        assert!(buffers[1].iter().map(|word| word.rotate_left(16)).eq(buffers[0].iter().copied()));
+    }
+}
+
+#[test]
+#[ignore = "run under tests/with-cuda"]
 fn a_binding_may_be_larger_than_4_gib() {
     struct Stores(Vec<(u64, Vec<u8>)>);
     impl tenure_ptx::GlobalMemory for Stores {
