@@ -87,5 +87,7 @@ fn ptx_is_made_for_the_architecture_that_is_asked_for() {
         assert!(ptx.contains(&format!(".target {target}\n")), "{ptx}");
         assert!(ptx.contains(".entry second_kernel("), "{ptx}");
     }
-    folder.run("translate k.wgsl --to ptx --entry first --architecture 7").assert_refused(1, "NVRTC");
+    folder
+        .run("translate k.wgsl --to ptx --entry first --architecture 7")
+        .assert_refused(1, "NVRTC");
 }
