@@ -13,10 +13,12 @@ use super::edit::{Edit, Rewritten};
 use super::syntax::Syntax;
 use crate::{Error, Features, directives};
 
+/// Each half is unpacked from the low bits, since Mesa 22 folds the high half of a constant to zero.
 const HELPERS: &str = "
 fn tenure_bits_2(h: vec2<f16>) -> u32 { return pack2x16float(vec2<f32>(h)); }
 fn tenure_bits_4(h: vec4<f16>) -> vec2<u32> { return vec2(tenure_bits_2(h.xy), tenure_bits_2(h.zw)); }
-fn tenure_halves_2(w: u32) -> vec2<f16> { return vec2<f16>(unpack2x16float(w)); }
+fn tenure_half(w: u32) -> f16 { return vec2<f16>(unpack2x16float(w)).x; }
+fn tenure_halves_2(w: u32) -> vec2<f16> { return vec2(tenure_half(w), tenure_half(w >> 16u)); }
 fn tenure_halves_4(w: vec2<u32>) -> vec4<f16> { return vec4(tenure_halves_2(w.x), tenure_halves_2(w.y)); }
 ";
 
