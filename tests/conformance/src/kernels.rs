@@ -122,8 +122,9 @@ impl Drag {
         let workgroups = [1 << (self.effort - rounds), 1, 1];
         for _ in 0..launches {
             let launch = self.queue.launch(&self.kernel).bind(&self.sink).value(1u32 << rounds);
-            launch.workgroups(workgroups).submit()?;
+            // The last launch stays in its batch: on lavapipe, starting one waits for the one before.
             self.queue.flush()?;
+            launch.workgroups(workgroups).submit()?;
         }
         Ok(self.queue.fence())
     }
