@@ -5,7 +5,7 @@ use std::time::Duration;
 use tenure::{Buffer, Device, Fence, Kernel, KernelSource, Queue, Result};
 use web_time::Instant;
 
-use crate::check::{Check, Stop};
+use crate::check::{Check, Stop, needs};
 
 pub(crate) const KIB: u64 = 1 << 10;
 pub(crate) const MIB: u64 = 1 << 20;
@@ -131,6 +131,8 @@ impl Drag {
 
     /// Repeats `attempt` behind ever more work, until it says that it saw the work unfinished.
     pub async fn until_caught(&self, mut attempt: impl AsyncFnMut(Fence) -> Check<bool>) -> Check {
+        let host = self.queue.device().info().backend == tenure::BackendKind::Host;
+        needs(!(host && cfg!(target_family = "wasm")), "in a browser the host works at once")?;
         let mut drag = self.clone();
         for launches in [2, 4, 8, 16, 32, 64, 128, 256] {
             let fence = drag.start(launches)?;

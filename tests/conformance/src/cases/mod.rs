@@ -27,6 +27,8 @@ mod threads;
 #[cfg(not(target_family = "wasm"))]
 mod trace;
 mod transfers;
+mod uniformity;
+mod wgpu_interop;
 
 use crate::Case;
 
@@ -38,6 +40,7 @@ pub(crate) const GROUPS: &[&[Case]] = &[
     contents::CASES,
     launches::CASES,
     bindings::CASES,
+    uniformity::CASES,
     bad_input::CASES,
     order::CASES,
     pending::CASES,
@@ -58,4 +61,5 @@ pub(crate) const GROUPS: &[&[Case]] = &[
     corpus::CASES,
     programs::CASES,
     loss::CASES,
+    wgpu_interop::CASES,
 ];
