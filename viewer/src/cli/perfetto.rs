@@ -37,7 +37,7 @@ pub(super) fn write(history: &History, output: impl Write) -> io::Result<()> {
 
 impl<W: Write> Export<'_, W> {
     fn counters(&mut self) -> io::Result<()> {
-        let names = ["live bytes", "bytes awaiting fences", "reserved bytes"];
+        let names = ["live", "awaiting fences", "reserved"];
         let mut shown = [None; 3];
         for level in self.history.levels.all() {
             let amounts = [level.live, level.pending, level.reserved];
@@ -45,7 +45,7 @@ impl<W: Write> Export<'_, W> {
                 if shown.replace(bytes) != Some(bytes) {
                     let ts = self.microseconds(level.time);
                     self.emit(
-                        json!({"ph": "C", "name": name, "ts": ts, "args": {"value": bytes}}),
+                        json!({"ph": "C", "name": name, "ts": ts, "args": {"bytes": bytes}}),
                     )?;
                 }
             }

@@ -32,8 +32,8 @@ fn queues_waits_and_memory_reach_perfetto() {
 
     assert_eq!(folder.run("export trace --perfetto out.json").status, 0);
     let events: Value = serde_json::from_str(&folder.read("out.json")).unwrap();
-    let live = of_phase(&events, "C").into_iter().filter(|event| event["name"] == "live bytes");
-    assert_eq!(Vec::from_iter(live.map(|event| event["args"]["value"].clone())), [0, 1000, 0]);
+    let live = of_phase(&events, "C").into_iter().filter(|event| event["name"] == "live");
+    assert_eq!(Vec::from_iter(live.map(|event| event["args"]["bytes"].clone())), [0, 1000, 0]);
     assert_eq!(of_phase(&events, "i")[0]["name"], "a \"mark\"");
 
     let (slices, mut ends) = (of_phase(&events, "X"), HashMap::new());
