@@ -75,6 +75,7 @@ pub struct Demo {
 }
 
 /// A demo on a thread of its own, which ends when this is dropped.
+#[cfg_attr(not(feature = "window"), allow(dead_code))]
 pub struct Running {
     switches: Arc<Switches>,
     thread: Option<JoinHandle<()>>,
@@ -110,7 +111,11 @@ impl Demo {
     pub fn run(&mut self, switches: &Switches, steps: u64) -> Result<()> {
         while self.steps < steps && !switches.stop.load(Relaxed) {
             let began = Instant::now();
-            self.step(switches)?;
+            match self.step(switches) {
+                // The faults together can starve the real work, which the viewer then shows.
+                Err(Error::OutOfMemory(_)) => self.crumbs.clear(),
+                outcome => outcome?,
+            }
             thread::sleep(STEP.saturating_sub(began.elapsed()));
         }
         Ok(())

@@ -6,6 +6,8 @@ use clap::Args;
 use tenure::{DeviceOptions, trace::attach};
 
 use super::{Stop, output};
+#[cfg(feature = "window")]
+use crate::window;
 use crate::{
     demo::{Demo, Switches},
     history::{History, printable},
@@ -125,7 +127,7 @@ fn print_report(history: &History) -> Result<(), Stop> {
     output::print(Report::new(history).to_string().trim_end())
 }
 
-/// Each call runs a window until it is closed, or says why there is none.
+#[cfg(not(feature = "window"))]
 mod window {
     use super::*;
 

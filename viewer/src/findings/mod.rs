@@ -4,6 +4,8 @@ mod leak;
 mod out_of_memory;
 mod slow_path;
 mod stall;
+#[cfg(all(test, feature = "widget"))]
+mod tests;
 
 use serde::Serialize;
 pub use stall::{Wait, longest_waits};

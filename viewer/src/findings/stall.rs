@@ -30,6 +30,8 @@ pub struct Stall {
     pub stalls: u64,
     pub total_duration: Time,
     pub usual_step: Option<Time>,
+    /// The shortest wait that counts as a stall in this run.
+    pub threshold: Time,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -57,11 +59,12 @@ pub struct Work {
 pub fn find(history: &History) -> Vec<Stall> {
     let usual_step = usual_step(history);
     let least = usual_step.map_or(WITHOUT_RHYTHM, |usual| usual.saturating_mul(TIMES_USUAL));
+    let threshold = least.max(SHORTEST);
     let first = waits(history).map(|wait| wait.began).min().filter(|_| history.start == 0);
     let is_stall = |wait: &&HostWait| {
         // The first result waits for kernels to compile and caches to fill.
         let warms_up = usual_step.is_some() && Some(wait.began) == first && wait.ended != NEVER;
-        duration(history, wait) >= least.max(SHORTEST) && !warms_up
+        duration(history, wait) >= threshold && !warms_up
     };
     let mut by_site = FxHashMap::<_, Vec<_>>::default();
     for wait in waits(history).filter(is_stall) {
@@ -76,6 +79,7 @@ pub fn find(history: &History) -> Vec<Stall> {
         stalls: waits.len() as u64,
         total_duration: total(waits.iter().map(|wait| duration(history, wait))),
         usual_step,
+        threshold,
     });
     stalls.collect()
 }

@@ -1,6 +1,6 @@
 //! What is known of one buffer.
 
-use std::ops::Range;
+use std::{fmt, ops::Range};
 
 use tenure_core::{
     Access, HoldKind, MemoryKind,
@@ -140,6 +140,13 @@ impl History {
 impl Buffer {
     pub fn is_freed(&self) -> bool {
         self.freed != NEVER
+    }
+}
+
+impl fmt::Display for Buffer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Buffer {}", self.generation)?;
+        self.label.iter().try_for_each(|label| write!(f, " {label:?}"))
     }
 }
 

@@ -5,7 +5,7 @@
 
 #![cfg_attr(
     not(feature = "widget"),
-    allow(dead_code, reason = "some queries serve only the widget")
+    allow(dead_code, unused_imports, reason = "some queries serve only the widget")
 )]
 
 mod buffer;
@@ -20,6 +20,8 @@ mod queues;
 mod records;
 mod snapshot;
 mod spans;
+#[cfg(all(test, feature = "widget"))]
+pub mod tests;
 mod text;
 
 use std::sync::Arc;
@@ -27,9 +29,9 @@ use std::sync::Arc;
 pub use buffer::{Block, Buffer, Holds, Touch};
 pub use clock::{Clock, NEVER, Time};
 pub use levels::{Level, Levels, Series};
-pub use queues::{HostWait, Queues, Submission};
+pub use queues::{HostWait, Lane, Queues, Submission};
 use rustc_hash::FxHashMap;
-pub use snapshot::{Holder, Snapshot, total};
+pub use snapshot::{Holder, Piece, Segment, Snapshot, total};
 use tenure_core::{MemoryKind, SlowPath};
 pub use text::{Text, printable};
 

@@ -113,6 +113,11 @@ fn lay_out(runs: Vec<(Block, MemoryKind)>, taken: Vec<Piece>) -> Vec<Segment> {
 }
 
 impl Snapshot {
+    /// The index of the buffer that was made at `born`.
+    pub fn index_of(&self, born: Time) -> Option<usize> {
+        self.buffers.binary_search_by_key(&born, |buffer| buffer.born).ok()
+    }
+
     pub fn live(&self) -> impl Iterator<Item = &Buffer> {
         self.buffers.iter().filter(|buffer| buffer.freed > self.time)
     }

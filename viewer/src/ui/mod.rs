@@ -1,0 +1,156 @@
+//! The interface. It draws a [`History`], and knows no thread, file or clock.
+
+mod axis;
+mod chart;
+mod details;
+mod findings;
+mod focus;
+mod lanes;
+mod map;
+mod paint;
+mod palette;
+mod table;
+#[cfg(test)]
+mod tests;
+mod timeline;
+mod toolbar;
+
+use std::sync::Arc;
+
+use egui::{CentralPanel, Frame, Panel, ScrollArea, Ui};
+
+use self::{
+    chart::Chart,
+    focus::{Focus, Tab},
+    map::Map,
+    palette::Palette,
+    table::Table,
+};
+use crate::{
+    findings::{Account, Finding},
+    history::{Buffer, History, Snapshot, Time},
+};
+
+/// A growing history is searched for findings this often.
+const REVIEW_PERIOD: Time = 400_000_000;
+/// In less room than this, the parts go on tabs.
+const ROOMY: egui::Vec2 = egui::vec2(980.0, 620.0);
+
+/// What the user has chosen, and what need not be computed again for each frame.
+#[derive(Default)]
+pub struct View {
+    focus: Focus,
+    snapshot: Arc<Snapshot>,
+    /// The cursor, or else the number of events, that the snapshot is of.
+    snapshot_of: Option<Result<Time, u64>>,
+    findings: Vec<(Finding, Account)>,
+    /// The end of the history when it was last searched, and whether it was growing.
+    reviewed: Option<(Time, bool)>,
+    palette: Palette,
+    chart: Chart,
+    map: Map,
+    table: Table,
+}
+
+/// What every part draws from.
+struct Scene<'a> {
+    history: &'a History,
+    is_live: bool,
+    /// The moment that is shown.
+    time: Time,
+    snapshot: &'a Arc<Snapshot>,
+    findings: &'a [(Finding, Account)],
+    palette: &'a Palette,
+    /// The selected buffer, which need not exist at that moment.
+    selected: Option<&'a Buffer>,
+}
+
+impl View {
+    /// `has_keys` tells whether the keyboard is the viewer's.
+    pub fn show(&mut self, ui: &mut Ui, history: &History, is_live: bool, has_keys: bool) {
+        let before = self.focus.clone();
+        self.refresh(history, is_live);
+        let Self { focus, snapshot, findings, palette, chart, map, table, .. } = self;
+        let selected = focus.selected.and_then(|(generation, born)| {
+            // After a resize, another record stands for the same buffer.
+            let mut buffers = snapshot.buffers.iter();
+            let same = snapshot.index_of(born).map(|index| &snapshot.buffers[index]);
+            let alike = same.or_else(|| buffers.rfind(|buffer| buffer.generation == generation));
+            history.buffer(alike.map_or(born, |buffer| buffer.born)).or(alike)
+        });
+        let time = focus.cursor.unwrap_or(history.end);
+        let scene = &Scene { history, is_live, time, snapshot, findings, palette, selected };
+        table.refresh(scene, focus);
+        if has_keys && ui.memory(|memory| memory.focused().is_none()) {
+            toolbar::obey_keys(ui, scene, focus, table);
+        }
+
+        let size = ui.available_size();
+        let frame = Frame::central_panel(ui.style());
+        let show_details = |ui: &mut Ui, focus: &mut Focus| {
+            let area = ScrollArea::vertical().id_salt("details").auto_shrink(false);
+            area.show(ui, |ui| details::show(ui, scene, focus));
+        };
+        Panel::top("toolbar").frame(frame).show(ui, |ui| toolbar::show(ui, scene, focus));
+        if size.x >= ROOMY.x && size.y >= ROOMY.y {
+            Panel::left("findings").frame(frame).default_size(330.0).show(ui, |ui| {
+                if selected.is_some() {
+                    let panel = Panel::bottom("buffer").resizable(true).default_size(265.0);
+                    let margin = egui::Margin { top: 8, ..Default::default() };
+                    let panel = panel.frame(Frame::NONE.inner_margin(margin));
+                    panel.show(ui, |ui| show_details(ui, focus));
+                }
+                findings::show(ui, scene, focus);
+            });
+            let lower = Panel::bottom("moment").frame(frame).resizable(true).min_size(120.0);
+            lower.default_size(0.38 * size.y).show(ui, |ui| {
+                let margin = egui::Margin { right: 8, ..Default::default() };
+                let left = Panel::left("map").frame(Frame::NONE.inner_margin(margin));
+                left.default_size(0.4 * ui.available_width()).show(ui, |ui| {
+                    map.show(ui, scene, focus, table);
+                });
+                let margin = egui::Margin { left: 8, ..Default::default() };
+                let rest = CentralPanel::default().frame(Frame::NONE.inner_margin(margin));
+                rest.show(ui, |ui| table.show(ui, scene, focus));
+            });
+            CentralPanel::default().show(ui, |ui| timeline::show(ui, scene, focus, chart));
+        } else {
+            Panel::top("tabs").show(ui, |ui| toolbar::tabs(ui, scene, focus));
+            if selected.is_some() && matches!(focus.tab, Tab::Map | Tab::Buffers) {
+                let panel = Panel::bottom("buffer below").frame(frame).resizable(true);
+                panel.default_size(0.35 * size.y).show(ui, |ui| show_details(ui, focus));
+            }
+            CentralPanel::default().show(ui, |ui| match focus.tab {
+                Tab::Timeline => timeline::show(ui, scene, focus, chart),
+                Tab::Map => map.show(ui, scene, focus, table),
+                Tab::Buffers => table.show(ui, scene, focus),
+                Tab::Findings => findings::show(ui, scene, focus),
+            });
+        }
+        if self.focus != before {
+            ui.ctx().request_repaint();
+        }
+    }
+
+    fn refresh(&mut self, history: &History, is_live: bool) {
+        if self.reviewed.is_none() {
+            self.focus = Focus::opening(history, is_live);
+        }
+        let is_due = self.reviewed.is_none_or(|(end, was_live)| {
+            was_live != is_live || history.end >= end.saturating_add(REVIEW_PERIOD)
+        });
+        if is_due {
+            let findings = crate::findings::find(history).into_iter();
+            self.findings = findings.map(|it| (it.clone(), it.account(history))).collect();
+            self.reviewed = Some((history.end, is_live));
+        }
+        self.palette.refresh(history, &self.focus, is_due);
+
+        // A pause keeps its picture even when its moment is forgotten.
+        let wanted = Some(self.focus.cursor.ok_or(history.events));
+        if self.snapshot_of != wanted {
+            self.snapshot = history.at(self.focus.cursor.unwrap_or(history.end));
+            self.snapshot_of = wanted;
+        }
+    }
+}

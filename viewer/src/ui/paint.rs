@@ -1,0 +1,57 @@
+//! Small drawing that several parts share.
+
+use egui::{
+    Align2, Color32, FontId, Painter, Pos2, Rect, Response, RichText, Role, Sense, TextFormat, Ui,
+    Vec2, WidgetInfo, text::LayoutJob, text::TextWrapping, vec2,
+};
+
+pub const SMALL: FontId = FontId::proportional(11.5);
+
+pub fn heading(ui: &mut Ui, text: impl Into<String>) {
+    ui.label(RichText::new(text).strong().size(14.5));
+}
+
+/// An area to paint on, which has a name for screen readers.
+pub fn canvas(ui: &mut Ui, size: Vec2, sense: Sense, name: &str) -> (Response, Painter) {
+    let (response, painter) = ui.allocate_painter(size.max(Vec2::splat(1.0)), sense);
+    response.widget_info(|| WidgetInfo::labeled(Role::Canvas, true, name));
+    (response, painter)
+}
+
+/// One line that is cut to fit `rect`.
+pub fn text_in(
+    painter: &Painter,
+    rect: Rect,
+    align: Align2,
+    text: &str,
+    font: FontId,
+    ink: Color32,
+) {
+    let mut job = LayoutJob::single_section(text.to_owned(), TextFormat::simple(font, ink));
+    job.wrap = TextWrapping::truncate_at_width(rect.width());
+    let galley = painter.layout_job(job);
+    painter.galley(align.align_size_within_rect(galley.size(), rect).min, galley, ink);
+}
+
+/// An entry of a legend, which never breaks across lines.
+pub fn key(ui: &mut Ui, text: &str, symbol: impl FnOnce(&Painter, Rect)) {
+    let ink = ui.visuals().text_color();
+    let galley = ui.painter().layout_no_wrap(text.to_owned(), FontId::proportional(12.0), ink);
+    let (rect, response) = ui.allocate_exact_size(galley.size() + vec2(17.0, 0.0), Sense::hover());
+    response.widget_info(|| WidgetInfo::labeled(Role::Image, true, text));
+    let centre = Pos2::new(rect.left() + 5.0, rect.center().y);
+    symbol(ui.painter(), Rect::from_center_size(centre, Vec2::splat(10.0)));
+    ui.painter().galley(rect.min + vec2(14.0, 0.0), galley, ink);
+}
+
+pub fn swatch(ui: &mut Ui, colour: Color32, text: &str) {
+    key(ui, text, |painter, rect| _ = painter.rect_filled(rect, 2.0, colour));
+}
+
+/// The end of a long name, which for a call site is the part that tells most.
+pub fn tail(text: &str, most: usize) -> String {
+    match text.char_indices().nth_back(most) {
+        Some((index, first)) => format!("…{}", &text[index + first.len_utf8()..]),
+        None => text.to_owned(),
+    }
+}

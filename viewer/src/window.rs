@@ -1,0 +1,114 @@
+//! The viewer in a window of its own. Each call runs one until it is closed, or says why it cannot.
+
+use std::{
+    error::Error,
+    path::Path,
+    sync::{Arc, atomic::Ordering::Relaxed},
+};
+
+use egui::{Color32, Panel, Theme, ThemePreference, Ui, ViewportBuilder, ViewportCommand};
+use tenure::{Device, trace::attach::Program};
+
+use crate::{
+    Viewer,
+    demo::{Demo, Running, Switches},
+    live::Live,
+};
+
+type Outcome<T> = Result<T, Box<dyn Error + Send + Sync>>;
+
+struct Window {
+    demo: Option<(Running, Arc<Switches>)>,
+    viewer: Viewer,
+}
+
+pub fn demo(device: &Device, switches: &Arc<Switches>) -> Result<(), String> {
+    run("Tenure: demo", || {
+        let viewer = Viewer::live(device)?;
+        let running = Demo::new(device)?.spawn(switches.clone())?;
+        Ok(Window { viewer, demo: Some((running, switches.clone())) })
+    })
+}
+
+pub fn file(path: &Path) -> Result<(), String> {
+    let title = format!("Tenure: {}", path.display());
+    run(&title, || Ok(Window { viewer: Viewer::open(path), demo: None }))
+}
+
+pub fn program(program: &Program) -> Result<(), String> {
+    run(&format!("Tenure: process {}", program.pid), || {
+        Ok(Window { viewer: Viewer::following(Live::follow(program.connect()?)?), demo: None })
+    })
+}
+
+fn run(title: &str, make: impl FnOnce() -> Outcome<Window>) -> Result<(), String> {
+    let uses_x11 = cfg!(all(unix, not(target_vendor = "apple")));
+    if uses_x11 && std::env::var_os("DISPLAY").is_none_or(|display| display.is_empty()) {
+        return Err("there is no display (DISPLAY is not set)".into());
+    }
+    let viewport = ViewportBuilder::default()
+        .with_inner_size([1360.0, 840.0])
+        .with_min_inner_size([560.0, 380.0])
+        .with_drag_and_drop(true);
+    let options = eframe::NativeOptions { viewport, ..Default::default() };
+    let outcome = eframe::run_native(
+        title,
+        options,
+        Box::new(|creation| {
+            raise_contrast(&creation.egui_ctx);
+            Ok(Box::new(make()?))
+        }),
+    );
+    outcome.map_err(|error| format!("none could be opened ({error})"))
+}
+
+/// egui's own greys are too faint for small figures.
+fn raise_contrast(context: &egui::Context) {
+    for (theme, grey) in [(Theme::Dark, 195), (Theme::Light, 45)] {
+        context.style_mut_of(theme, |style| {
+            style.visuals.widgets.noninteractive.fg_stroke.color = Color32::from_gray(grey);
+            style.visuals.weak_text_alpha = 0.75;
+        });
+    }
+}
+
+impl eframe::App for Window {
+    fn ui(&mut self, ui: &mut Ui, _: &mut eframe::Frame) {
+        if self.viewer.take_dropped_file(ui) {
+            self.demo = None;
+            ui.ctx().send_viewport_cmd(ViewportCommand::Title("Tenure".into()));
+        }
+        Panel::bottom("window").show(ui, |ui| ui.horizontal(|ui| self.footer(ui)));
+        self.viewer.show(ui, true);
+    }
+}
+
+impl Window {
+    fn footer(&self, ui: &mut Ui) {
+        if let Some((_, switches)) = &self.demo {
+            ui.strong("This is a demo. Cause");
+            for (switch, name) in [
+                (&switches.leak, "a leak"),
+                (&switches.fragment, "fragmentation"),
+                (&switches.stall, "a stall"),
+                (&switches.slow_path, "a slow path"),
+            ] {
+                let mut is_on = switch.load(Relaxed);
+                ui.checkbox(&mut is_on, name);
+                switch.store(is_on, Relaxed);
+            }
+        }
+        ui.with_layout(egui::Layout::right_to_left(egui::Align::Center), |ui| {
+            let (other, name) = match ui.visuals().dark_mode {
+                true => (ThemePreference::Light, "Light"),
+                false => (ThemePreference::Dark, "Dark"),
+            };
+            if ui.button(name).clicked() {
+                ui.ctx().set_theme(other);
+            }
+            if ui.available_width() > 380.0 {
+                ui.weak("Drop a trace, a CSV file or a PyTorch snapshot to open it");
+            }
+        });
+    }
+}
