@@ -12,6 +12,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 OUT = (ROOT / os.environ.get("CARGO_TARGET_DIR", "target")).resolve() / "wasm"
 WASM = "wasm32-unknown-unknown"
+EXAMPLES = {"tenure-viewer": "tenure", "tenure-particles": "particles"}
 # conda-forge has no cross standard libraries for the project's least Rust.
 CONDA_RUST = "1.96.0"
 

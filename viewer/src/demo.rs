@@ -11,10 +11,11 @@ use std::{
         atomic::{AtomicBool, Ordering::Relaxed},
     },
     thread::{self, JoinHandle},
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use tenure::{Buffer, Device, DeviceOptions, Error, Kernel, KernelSource, Queue, Result};
+use web_time::Instant;
 
 const MIB: u64 = 1 << 20;
 const BUDGET: u64 = 64 * MIB;
@@ -49,6 +50,17 @@ fn search(@builtin(global_invocation_id) id: vec3u) {
     seeds[id.x] = seed;
 }";
 
+/// Blocks where a thread can, which the viewer then shows.
+macro_rules! finish {
+    ($pending:expr) => {{
+        #[cfg(not(target_family = "wasm"))]
+        let result = $pending.wait();
+        #[cfg(target_family = "wasm")]
+        let result = $pending.await;
+        result
+    }};
+}
+
 /// The faults that are on.
 #[derive(Debug, Default)]
 pub struct Switches {
@@ -82,6 +94,12 @@ pub struct Running {
 }
 
 impl Demo {
+    #[cfg(target_family = "wasm")]
+    pub async fn open_device(options: DeviceOptions) -> Result<Device> {
+        Device::open(&options.budget(BUDGET)).await
+    }
+
+    #[cfg(not(target_family = "wasm"))]
     pub fn open_device(options: DeviceOptions) -> Result<Device> {
         Device::open(&options.budget(BUDGET)).wait()
     }
@@ -108,10 +126,11 @@ impl Demo {
     }
 
     /// Runs steps at an even pace, until there have been `steps` or it is stopped.
+    #[cfg(not(target_family = "wasm"))]
     pub fn run(&mut self, switches: &Switches, steps: u64) -> Result<()> {
         while self.steps < steps && !switches.stop.load(Relaxed) {
             let began = Instant::now();
-            match self.step(switches) {
+            match pollster::block_on(self.step(switches)) {
                 // The faults together can starve the real work, which the viewer then shows.
                 Err(Error::OutOfMemory(_)) => self.crumbs.clear(),
                 outcome => outcome?,
@@ -122,6 +141,7 @@ impl Demo {
     }
 
     #[cfg_attr(not(feature = "window"), allow(dead_code))]
+    #[cfg(not(target_family = "wasm"))]
     pub fn spawn(mut self, switches: Arc<Switches>) -> io::Result<Running> {
         let shared = switches.clone();
         let thread = thread::Builder::new().name("tenure-demo".into()).spawn(move || {
@@ -132,10 +152,35 @@ impl Demo {
         Ok(Running { switches, thread: Some(thread) })
     }
 
-    fn step(&mut self, switches: &Switches) -> Result<()> {
+    #[cfg(target_family = "wasm")]
+    pub fn spawn(mut self, switches: Arc<Switches>) -> io::Result<Running> {
+        use wasm_bindgen_futures::{JsFuture, js_sys};
+
+        #[wasm_bindgen::prelude::wasm_bindgen]
+        extern "C" {
+            #[wasm_bindgen(js_name = setTimeout)]
+            fn set_timeout(callback: &js_sys::Function, milliseconds: u32);
+        }
+        let shared = switches.clone();
+        wasm_bindgen_futures::spawn_local(async move {
+            while !shared.stop.load(Relaxed) {
+                let due =
+                    js_sys::Promise::new(&mut |wake, _| set_timeout(&wake, STEP.subsec_millis()));
+                match self.step(&shared).await {
+                    Ok(()) => {}
+                    Err(Error::OutOfMemory(report)) if !report.late => self.crumbs.clear(),
+                    Err(error) => return log::error!("the demo has stopped: {error}"),
+                }
+                drop(JsFuture::from(due).await);
+            }
+        });
+        Ok(Running { switches, thread: None })
+    }
+
+    async fn step(&mut self, switches: &Switches) -> Result<()> {
         self.device.mark("step");
         self.steps += 1;
-        let result = self.infer()?;
+        let result = self.infer().await?;
         let is_due = |phase| self.steps % FAULT_PERIOD == phase;
         let (fragments, stalls) = (is_due(20), is_due(35));
 
@@ -147,10 +192,10 @@ impl Demo {
         if !switches.fragment.load(Relaxed) || self.steps % FAULT_PERIOD == 30 {
             self.crumbs.clear();
         } else if fragments {
-            self.fragment()?;
+            self.fragment().await?;
         }
         if switches.stall.load(Relaxed) && stalls {
-            self.stall()?;
+            self.stall().await?;
         }
         if switches.slow_path.load(Relaxed) {
             self.shift(&result)?;
@@ -160,7 +205,7 @@ impl Demo {
         Ok(())
     }
 
-    fn infer(&self) -> Result<Buffer<f32>> {
+    async fn infer(&self) -> Result<Buffer<f32>> {
         // Batches swell and shrink, as requests to a server do.
         let size = (4 + (self.steps % 24).abs_diff(12)) * 32 * 1024;
         let batch = self.uploads.unspecified(size)?.labelled("batch");
@@ -174,7 +219,7 @@ impl Demo {
         }
         let result = self.compute.zeros(128 * 1024)?.labelled("recent results");
         self.compute.copy(&input.view(..WIDTH)?, &result.view(..WIDTH)?)?;
-        self.compute.read(&result.view(..16)?).wait()?;
+        finish!(self.compute.read(&result.view(..16)?))?;
         Ok(result)
     }
 
@@ -187,8 +232,8 @@ impl Demo {
     }
 
     /// Strews small buffers about, and asks for one that would fit if they lay together.
-    fn fragment(&mut self) -> Result<()> {
-        self.device.idle().wait()?;
+    async fn fragment(&mut self) -> Result<()> {
+        finish!(self.device.idle())?;
         // Just over a size class, so that a pool of whole buffers wastes memory too.
         const CRUMB: u64 = 256 * 1024 + 4;
         let count = (BUDGET - self.device.stats().live_bytes) / 2 / CRUMB;
@@ -202,7 +247,7 @@ impl Demo {
     }
 
     /// Blocks on ever longer searches, until one is long on this device.
-    fn stall(&mut self) -> Result<()> {
+    async fn stall(&mut self) -> Result<()> {
         const LONG: Duration = Duration::from_millis(600);
         // Drivers cut off long loops and long launches, so the work comes in many.
         const MOST_ROUNDS: u32 = 16_384;
@@ -216,7 +261,7 @@ impl Demo {
                 launch.value(self.rounds.min(MOST_ROUNDS)).invocations([SEEDS, 1, 1]).submit()?;
             }
             let began = Instant::now();
-            self.compute.read(&seeds.view(..1)?).wait()?;
+            finish!(self.compute.read(&seeds.view(..1)?))?;
             let shortfall = LONG.div_duration_f32(began.elapsed());
             if shortfall <= 1.0 || self.rounds == MOST_ROUNDS * MOST_LAUNCHES {
                 return Ok(());

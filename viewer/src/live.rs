@@ -4,14 +4,15 @@ use std::{
     io::{self, BufRead, BufReader},
     sync::Arc,
     thread,
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use tenure_core::{
     Device,
-    trace::{Reader, Recording},
+    trace::{Reader, Record, Recording},
 };
+use web_time::Instant;
 
 use crate::history::History;
 
@@ -59,11 +60,19 @@ impl Live {
         Ok(Self { shared, recording: None })
     }
 
+    #[cfg(not(target_family = "wasm"))]
     pub fn of(device: &Device) -> io::Result<Self> {
         let (input, output) = io::pipe()?;
         let mut live = Self::follow(BufReader::with_capacity(1 << 16, input))?;
         live.recording = Some(device.record(output).map_err(io::Error::other)?);
         Ok(live)
+    }
+
+    #[cfg(target_family = "wasm")]
+    pub fn of(device: &Device) -> io::Result<Self> {
+        let shared = Arc::<Shared>::default();
+        let recording = device.record(Lines(shared.clone())).map_err(io::Error::other)?;
+        Ok(Self { shared, recording: Some(recording) })
     }
 
     /// The history up to now. It does not grow while this is held.
@@ -86,15 +95,42 @@ impl Live {
     }
 }
 
+impl State {
+    fn apply(&mut self, record: &Record) {
+        self.history.apply(record);
+        self.history.keep_within(MOST_EVENTS);
+        self.heard = Some((record.0, Instant::now()));
+    }
+}
+
+/// In a browser there is no thread to read on, and each write is one whole line of the trace.
+#[cfg(target_family = "wasm")]
+struct Lines(Arc<Shared>);
+
+#[cfg(target_family = "wasm")]
+impl io::Write for Lines {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        let state = &mut *self.0.state.lock();
+        if state.history.source.backend.is_none() {
+            state.history = History::of(&serde_json::from_slice(line)?);
+        } else {
+            state.apply(&serde_json::from_slice(line)?);
+            state.has_ended = state.history.complete;
+        }
+        Ok(line.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
 fn feed(shared: &Arc<Shared>, input: impl BufRead) -> tenure_core::Result<()> {
     let reader = Reader::new(input)?;
     shared.state.lock().history = History::of(reader.header());
     for record in reader.take_while(|_| Arc::strong_count(shared) > 1) {
         let record = record?;
-        let state = &mut *shared.state.lock();
-        state.history.apply(&record);
-        state.history.keep_within(MOST_EVENTS);
-        state.heard = Some((record.0, Instant::now()));
+        shared.state.lock().apply(&record);
     }
     Ok(())
 }

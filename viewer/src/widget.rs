@@ -75,6 +75,7 @@ impl Viewer {
     }
 
     /// Reads the file on another thread, and shows the error if there is one.
+    #[cfg(not(target_family = "wasm"))]
     pub(crate) fn open(path: &Path) -> Self {
         let (sender, receiver) = channel();
         let file = path.to_owned();
@@ -91,9 +92,28 @@ impl Viewer {
     }
 
     /// Returns whether there was one.
+    #[cfg(not(target_family = "wasm"))]
     pub(crate) fn take_dropped_file(&mut self, ui: &Ui) -> bool {
         let file = ui.input(|input| Some(input.raw.dropped_files.first()?.path().to_owned()));
         file.map(|path| *self = Self::open(&path)).is_some()
+    }
+
+    /// A browser gives a file's bytes, and no path to them.
+    #[cfg(target_family = "wasm")]
+    pub(crate) fn take_dropped_file(&mut self, ui: &Ui) -> bool {
+        let Some(file) = ui.input(|input| input.raw.dropped_files.first().cloned()) else {
+            return false;
+        };
+        let (sender, receiver) = channel();
+        *self = Self::of(Feed::Opening(file.path().to_owned(), receiver));
+        wasm_bindgen_futures::spawn_local(async move {
+            let read = |bytes: Vec<u8>| {
+                Self::read(file.path(), &bytes[..]).map_err(|error| error.to_string())
+            };
+            let opened = file.bytes_async().await.and_then(read);
+            drop(sender.send(opened.map_or_else(Feed::Failed, |viewer| viewer.feed)));
+        });
+        true
     }
 
     pub(crate) fn show(&mut self, ui: &mut Ui, has_keys: bool) {

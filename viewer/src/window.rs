@@ -7,7 +7,9 @@ use std::{
 };
 
 use egui::{Color32, Panel, Theme, ThemePreference, Ui, ViewportBuilder, ViewportCommand};
-use tenure::{Device, trace::attach::Program};
+use tenure::Device;
+#[cfg(not(target_family = "wasm"))]
+use tenure::trace::attach::Program;
 
 use crate::{
     Viewer,
@@ -22,25 +24,25 @@ struct Window {
     viewer: Viewer,
 }
 
+#[cfg(not(target_family = "wasm"))]
 pub fn demo(device: &Device, switches: &Arc<Switches>) -> Result<(), String> {
-    run("Tenure: demo", || {
-        let viewer = Viewer::live(device)?;
-        let running = Demo::new(device)?.spawn(switches.clone())?;
-        Ok(Window { viewer, demo: Some((running, switches.clone())) })
-    })
+    run("Tenure: demo", || Window::of_demo(device, switches))
 }
 
+#[cfg(not(target_family = "wasm"))]
 pub fn file(path: &Path) -> Result<(), String> {
     let title = format!("Tenure: {}", path.display());
     run(&title, || Ok(Window { viewer: Viewer::open(path), demo: None }))
 }
 
+#[cfg(not(target_family = "wasm"))]
 pub fn program(program: &Program) -> Result<(), String> {
     run(&format!("Tenure: process {}", program.pid), || {
         Ok(Window { viewer: Viewer::following(Live::follow(program.connect()?)?), demo: None })
     })
 }
 
+#[cfg(not(target_family = "wasm"))]
 fn run(title: &str, make: impl FnOnce() -> Outcome<Window>) -> Result<(), String> {
     let uses_x11 = cfg!(all(unix, not(target_vendor = "apple")));
     if uses_x11 && std::env::var_os("DISPLAY").is_none_or(|display| display.is_empty()) {
@@ -51,14 +53,7 @@ fn run(title: &str, make: impl FnOnce() -> Outcome<Window>) -> Result<(), String
         .with_min_inner_size([560.0, 380.0])
         .with_drag_and_drop(true);
     let options = eframe::NativeOptions { viewport, ..Default::default() };
-    let outcome = eframe::run_native(
-        title,
-        options,
-        Box::new(|creation| {
-            raise_contrast(&creation.egui_ctx);
-            Ok(Box::new(make()?))
-        }),
-    );
+    let outcome = eframe::run_native(title, options, creator(make));
     outcome.map_err(|error| format!("none could be opened ({error})"))
 }
 
@@ -72,10 +67,29 @@ fn raise_contrast(context: &egui::Context) {
     }
 }
 
+/// Runs in a web page, beginning with the demo.
+#[cfg(target_family = "wasm")]
+pub async fn start_page(
+    canvas: eframe::web_sys::HtmlCanvasElement,
+) -> Result<(), wasm_bindgen::JsValue> {
+    let device =
+        Demo::open_device(Default::default()).await.map_err(wasm_bindgen::JsError::from)?;
+    let make = move || Window::of_demo(&device, &Arc::default());
+    eframe::WebRunner::new().start(canvas, Default::default(), creator(make)).await
+}
+
+fn creator<'a>(make: impl FnOnce() -> Outcome<Window> + 'a) -> eframe::AppCreator<'a> {
+    Box::new(|creation| {
+        raise_contrast(&creation.egui_ctx);
+        Ok(Box::new(make()?))
+    })
+}
+
 impl eframe::App for Window {
     fn ui(&mut self, ui: &mut Ui, _: &mut eframe::Frame) {
         if self.viewer.take_dropped_file(ui) {
             self.demo = None;
+            #[cfg(not(target_family = "wasm"))]
             ui.ctx().send_viewport_cmd(ViewportCommand::Title("Tenure".into()));
         }
         Panel::bottom("window").show(ui, |ui| ui.horizontal(|ui| self.footer(ui)));
@@ -84,12 +98,20 @@ impl eframe::App for Window {
 }
 
 impl Window {
+    fn of_demo(device: &Device, switches: &Arc<Switches>) -> Outcome<Self> {
+        let viewer = Viewer::live(device)?;
+        let running = Demo::new(device)?.spawn(switches.clone())?;
+        Ok(Self { viewer, demo: Some((running, switches.clone())) })
+    }
+
     fn footer(&self, ui: &mut Ui) {
         if let Some((_, switches)) = &self.demo {
             ui.strong("This is a demo. Cause");
             for (switch, name) in [
                 (&switches.leak, "a leak"),
                 (&switches.fragment, "fragmentation"),
+                // A page has no thread that could stall.
+                #[cfg(not(target_family = "wasm"))]
                 (&switches.stall, "a stall"),
                 (&switches.slow_path, "a slow path"),
             ] {
