@@ -9,10 +9,13 @@ mod contents;
 mod copies;
 mod corpus;
 mod counters;
+mod crossings;
 mod devices;
 #[cfg(not(target_family = "wasm"))]
 mod files;
+mod growth;
 mod launches;
+mod leases;
 mod lifetimes;
 mod loans;
 mod loss;
@@ -56,6 +59,9 @@ pub(crate) const GROUPS: &[&[Case]] = &[
     ownership::CASES,
     arenas::CASES,
     loans::CASES,
+    leases::CASES,
+    growth::CASES,
+    crossings::CASES,
     #[cfg(not(target_family = "wasm"))]
     files::CASES,
     corpus::CASES,
