@@ -4,7 +4,7 @@ mod leak;
 mod out_of_memory;
 mod slow_path;
 mod stall;
-#[cfg(all(test, feature = "widget"))]
+#[cfg(test)]
 mod tests;
 
 use serde::Serialize;

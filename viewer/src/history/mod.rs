@@ -20,7 +20,7 @@ mod queues;
 mod records;
 mod snapshot;
 mod spans;
-#[cfg(all(test, feature = "widget"))]
+#[cfg(test)]
 pub mod tests;
 mod text;
 

@@ -23,9 +23,9 @@ impl Pending {
     }
 
     pub fn add(&mut self, buffer: &Buffer, awaits: &[Point], queues: &Queues) {
-        let ahead = awaits.iter().filter(|fence| !queues.has_reached(**fence));
+        let mut ahead = awaits.iter().filter(|fence| !queues.has_reached(**fence));
         self.awaited.extend(ahead.clone().map(|fence| (buffer.freed, *fence)));
-        if let Some(fence) = ahead.last() {
+        if let Some(fence) = ahead.next() {
             self.extents.insert(buffer.freed, buffer.block, buffer.born);
             let key = (fence.timeline(), fence.value(), buffer.freed);
             self.waiting.insert(key, (buffer.block, buffer.born));
