@@ -81,6 +81,7 @@ pub struct Touch {
 
 impl History {
     /// Every buffer, oldest first.
+    #[cfg(test)]
     pub fn buffers(&self) -> &[Buffer] {
         &self.buffers
     }
