@@ -49,7 +49,9 @@ impl Queue {
         } else if source.device() == self.device() {
             self.copy_bytes(from, to, caller)?
         } else if self.device.backend.is_peer(&*source.device.backend) {
-            self.copy_from_peer(source, from, to, caller)?
+            // A source that is lost first leaves other bytes to copy, so its fence counts too.
+            let copied = self.copy_from_peer(source, from, to, caller)?;
+            return Ok(Pending::after(vec![source.fence(), copied], ()));
         } else {
             return Ok(self.relay(ReadBack::start(source, from, caller)?, to.clone(), caller));
         };
