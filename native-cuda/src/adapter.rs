@@ -89,6 +89,10 @@ fn describe(gpu: &Gpu, traits: &Traits) -> Result<DeviceInfo, String> {
     if gpu.attribute(attribute::MANAGED_MEMORY)? != 0 {
         capabilities.memory_kinds.push(MemoryKind::Unified);
     }
+    capabilities.host_visible_kinds.push(MemoryKind::Pinned);
+    if traits.shares_unified_memory {
+        capabilities.host_visible_kinds.push(MemoryKind::Unified);
+    }
     capabilities.concurrent_queues = true;
     capabilities.wgsl = traits.nvrtc.is_ok();
     capabilities.f16 = traits.architecture >= 53;
