@@ -145,6 +145,8 @@ async fn a_queue_waits_for_a_list_of_fences(rig: &Rig) -> Check {
     for (one, other) in [(3, 1), (1, 3)] {
         let fences = [first.start(one)?, second.start(other)?, queue.fence()];
         queue.wait_for(&fences)?;
+        // A backend may begin to watch a fence only when it is first asked about.
+        fences.iter().try_for_each(|fence| fence.is_reached().map(drop))?;
         queue.fill(&queue.zeros::<u32>(1)?, 1)?.await?;
         // A backend may learn of each queue's progress on its own, so look again shortly.
         let (begun, after) = (device.stats().launches_submitted, first.on(&queue)?);
