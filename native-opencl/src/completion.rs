@@ -19,8 +19,14 @@ use tenure_core::{
 
 use crate::driver::{CommandQueue, Event, Status};
 
-/// The events of a submission's commands, in order.
-pub(crate) type Events = SmallVec<[Event; 2]>;
+/// What one submission has put in its queue.
+#[derive(Default)]
+pub(crate) struct Submission {
+    /// Of its commands, in order.
+    pub events: SmallVec<[Event; 2]>,
+    /// The points of other streams that it waits for.
+    pub follows: Vec<(Weak<Progress>, Fence)>,
+}
 
 /// A stream's queue and how far it has got, which other streams need too.
 pub(crate) struct Progress {
@@ -33,20 +39,21 @@ pub(crate) struct Progress {
 #[derive(Default)]
 struct Line {
     /// All of them are flushed.
-    running: VecDeque<(Mark, Arc<Events>)>,
+    running: VecDeque<(Mark, Arc<Submission>)>,
+    /// The last that has been signalled.
     done: Option<Mark>,
     closed: bool,
 }
 
 impl Progress {
-    /// Starts the work up to `mark`, and signals that when `events` have ended.
-    pub fn watch(&self, mark: Mark, mut events: Events) -> Result<(), Status> {
+    /// Starts the work up to `mark`, and signals that when its commands have ended.
+    pub fn watch(&self, mark: Mark, mut submission: Submission) -> Result<(), Status> {
         // With no command of ours, the submission may stand for a borrower's.
-        if events.is_empty() {
-            events.push(self.queue.marker()?);
+        if submission.events.is_empty() {
+            submission.events.push(self.queue.marker()?);
         }
         self.queue.flush()?;
-        self.line.lock().running.push_back((mark, Arc::new(events)));
+        self.line.lock().running.push_back((mark, Arc::new(submission)));
         self.changed.notify_one();
         Ok(())
     }
@@ -58,9 +65,9 @@ impl Progress {
             return Ok(None);
         }
         let place = line.running.partition_point(|(mark, _)| !mark.covers(fence));
-        let events = line.running.get(place).map(|(_, events)| events.clone());
+        let covering = line.running.get(place).map(|(_, submission)| submission.clone());
         drop(line);
-        if let Some(last) = events.as_ref().and_then(|events| events.last()) {
+        if let Some(last) = covering.as_ref().and_then(|submission| submission.events.last()) {
             return waiter.follow(last).map(Some);
         }
         // Another thread has recorded that work, and not yet committed it.
@@ -70,20 +77,46 @@ impl Progress {
     }
 
     fn signal_until_closed(&self) {
-        loop {
+        while !self.signal.is_lost() {
             let mut line = self.line.lock();
             self.changed.wait_while(&mut line, |line| line.running.is_empty() && !line.closed);
-            let Some((mark, events)) = line.running.front().cloned() else { return };
+            let Some((mark, oldest)) = line.running.front().cloned() else { return };
             drop(line);
-            // Each is asked, because a command may succeed although the one before it failed.
-            if let Err(status) = events.iter().try_for_each(Event::wait) {
-                return self.signal.lose(&format!("while its work ran, {status}"));
-            }
-            let mut line = self.line.lock();
-            line.running.pop_front();
+            self.retire(mark, &oldest);
+        }
+    }
+
+    /// Signals the oldest submission once it has ended. Two threads may do so at once.
+    fn retire(&self, mark: Mark, oldest: &Arc<Submission>) {
+        // Each is asked, because a command may succeed although the one before it failed.
+        if let Err(status) = oldest.events.iter().try_for_each(Event::wait) {
+            return self.signal.lose(&format!("while its work ran, {status}"));
+        }
+        // Whoever sees this fence reached must see those reached too, even if their threads lag.
+        for (other, fence) in &oldest.follows {
+            other.upgrade().inspect(|other| other.catch_up(*fence));
+        }
+        self.signal.reach(mark);
+        let mut line = self.line.lock();
+        if line.running.pop_front_if(|(_, front)| Arc::ptr_eq(front, oldest)).is_some() {
             line.done = Some(mark);
+        }
+    }
+
+    /// Signals up to `fence`, whose work has ended.
+    fn catch_up(&self, fence: Fence) {
+        while !self.signal.is_lost() {
+            let line = self.line.lock();
+            if line.done.is_some_and(|done| done.covers(fence)) {
+                return;
+            }
+            let oldest = line.running.front().cloned();
             drop(line);
-            self.signal.reach(mark);
+            match oldest {
+                Some((mark, oldest)) => self.retire(mark, &oldest),
+                // The thread that recorded it is about to commit it.
+                None => thread::yield_now(),
+            }
         }
     }
 

@@ -14,7 +14,7 @@ use tenure_core::{
 
 use crate::{
     bytes,
-    completion::{Completion, Events},
+    completion::{Completion, Submission},
     device::Shared,
     driver::{self, CommandQueue, Event},
     kernel::Program,
@@ -23,24 +23,25 @@ use crate::{
 
 pub(crate) struct Stream {
     completion: Completion,
-    /// Of the submission that is being recorded.
-    events: Events,
+    recorded: Submission,
     device: Arc<Shared>,
 }
 
 impl Stream {
     pub fn new(device: Arc<Shared>, signal: Signal) -> Result<Self, Fault> {
         let completion = device.streams.start(CommandQueue::new(&device.context)?, signal)?;
-        Ok(Self { completion, events: Events::new(), device })
+        Ok(Self { completion, recorded: Submission::default(), device })
     }
 
-    fn enqueue(&self, command: Command<'_>) -> Result<Option<Event>, Fault> {
+    fn enqueue(&mut self, command: Command<'_>) -> Result<Option<Event>, Fault> {
         let (device, queue) = (&*self.device, &self.completion.progress.queue);
         let event = match command {
             Command::Wait { stream, fence } => {
                 // A stream that is gone has finished.
                 let Some(other) = device.streams.get(stream) else { return Ok(None) };
-                return Ok(other.precede(fence, queue)?);
+                let event = other.precede(fence, queue)?;
+                self.recorded.follows.push((Arc::downgrade(&other), fence));
+                return Ok(event);
             }
             // SAFETY: see the module's note. Core lends these bytes of staging to this command.
             Command::Upload { data, staging, at, to } => unsafe {
@@ -72,14 +73,14 @@ impl Stream {
 impl backend::Stream for Stream {
     fn record(&mut self, command: Command<'_>) -> Result<(), Fault> {
         let event = self.enqueue(command)?;
-        self.events.extend(event);
+        self.recorded.events.extend(event);
         Ok(())
     }
 
     fn commit(&mut self, mark: Mark) {
         let progress = &self.completion.progress;
         // Nothing could tell any more when the work is done.
-        if let Err(status) = progress.watch(mark, std::mem::take(&mut self.events)) {
+        if let Err(status) = progress.watch(mark, std::mem::take(&mut self.recorded)) {
             progress.signal.lose(&status.to_string());
         }
     }
@@ -95,7 +96,7 @@ impl backend::Stream for Stream {
             let queue = &self.completion.progress.queue;
             // SAFETY: see the module's note. The device has the call.
             let event = unsafe { queue.migrate(start(region)?, region.bytes as usize, flags) };
-            self.events.push(event?);
+            self.recorded.events.push(event?);
         }
         Ok(())
     }

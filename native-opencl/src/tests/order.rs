@@ -80,3 +80,18 @@ fn a_failed_command_loses_the_device_and_its_memory_comes_back() {
     device.trim();
     assert_eq!(device.stats().reserved_bytes, 0);
 }
+
+#[test]
+fn a_fence_is_never_reached_before_those_that_it_follows() {
+    let (device, first) = open(Sharing::Fine);
+    let (second, buffer) = (device.new_queue().unwrap(), first.zeros::<u32>(1).unwrap());
+    for _ in 0..20 {
+        let (gate, _) = Gate::across(&first);
+        (0..200).for_each(|value| _ = first.fill(&buffer, value).unwrap());
+        let last = first.fence();
+        let follower = second.wait_for(&[last]).unwrap();
+        drop(gate);
+        follower.wait_timeout(PATIENCE).unwrap();
+        assert!(last.is_reached().unwrap());
+    }
+}
