@@ -132,7 +132,8 @@ impl Queue {
         self.lane.latest_fence()
     }
 
-    /// Starts the work that sits in the current batch. Never waits.
+    /// Starts the work that sits in the current batch. Tenure does not wait here, but a driver may:
+    /// lavapipe takes a batch only when the one before it has run.
     ///
     /// # Errors
     /// [`Error::DeviceLost`].

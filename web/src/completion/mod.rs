@@ -1,5 +1,7 @@
 //! Learning how work ended, with no caller polling the device.
 
+#[cfg(not(target_family = "wasm"))]
+mod exit;
 #[cfg_attr(target_family = "wasm", path = "browser.rs")]
 #[cfg_attr(not(target_family = "wasm"), path = "native.rs")]
 mod platform;

@@ -13,7 +13,7 @@ use parking_lot::Condvar;
 use tenure_core::backend::{Fault, Signal};
 use wgpu::ErrorFilter;
 
-use super::{Answers, Purpose};
+use super::{Answers, Purpose, exit};
 use crate::device::Gpu;
 
 /// Short work ends sooner than a sleep would, so the poller only yields for this long.
@@ -56,6 +56,7 @@ pub(crate) struct Completion {
 
 impl Completion {
     pub fn start(gpu: &Gpu, signal: Signal) -> Result<Self, Fault> {
+        exit::watch();
         let answers = gpu.answers.clone();
         answers.signal.get_or_init(|| signal.clone());
         // A device has one handler of each kind.
@@ -101,8 +102,11 @@ fn poll_until_closed(answers: &Answers, device: &wgpu::Device, signal: &Signal) 
             waited => thread::sleep(LONGEST_SLEEP.min(waited / SLEEP_FRACTION)),
         }
         // wgpu panics if the driver reports an error here.
-        if catch_unwind(AssertUnwindSafe(|| device.poll(wgpu::PollType::Poll))).is_err() {
-            signal.lose("its driver failed while running work");
+        let poll = AssertUnwindSafe(|| device.poll(wgpu::PollType::Poll));
+        match exit::unless_exiting(|| catch_unwind(poll)) {
+            Some(Ok(_)) => {}
+            Some(Err(_)) => signal.lose("its driver failed while running work"),
+            None => return,
         }
         answers.report();
     }
