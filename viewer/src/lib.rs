@@ -4,6 +4,8 @@
     allow(dead_code, unused_imports, reason = "a page has no command")
 )]
 
+#[cfg(not(target_family = "wasm"))]
+mod bench;
 #[doc(hidden)]
 #[cfg(not(target_family = "wasm"))]
 pub mod cli;

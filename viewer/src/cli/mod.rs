@@ -1,5 +1,6 @@
 //! The `tenure` command. Each subcommand is a module with its `Arguments`.
 
+mod bench;
 mod device_choice;
 mod devices;
 mod export;
@@ -50,6 +51,8 @@ enum Command {
     Export(export::Arguments),
     /// Run the conformance suite on this machine's devices
     Selftest(selftest::Arguments),
+    /// Time Tenure beside raw wgpu or CUDA on one of this machine's devices
+    Bench(bench::Arguments),
     /// Translate a WGSL kernel to CUDA C++, OpenCL C or PTX
     Translate(translate::Arguments),
 }
@@ -78,6 +81,7 @@ pub fn main() -> ExitCode {
         Some(Command::Replay(arguments)) => arguments.run(),
         Some(Command::Report(arguments)) => arguments.run(),
         Some(Command::Export(arguments)) => arguments.run(),
+        Some(Command::Bench(arguments)) => arguments.run(),
         Some(Command::Selftest(arguments)) => arguments.run(),
         Some(Command::Translate(arguments)) => arguments.run(),
         None => cli.demo.run(),

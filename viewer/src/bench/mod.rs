@@ -1,0 +1,50 @@
+//! Tenure timed beside its peers, in one run and on one device.
+
+mod cache;
+mod cuda;
+mod kernels;
+mod measure;
+mod model;
+mod wgpu;
+
+use std::error::Error;
+
+pub(crate) use measure::Row;
+use tenure::{BackendKind, Device};
+
+type Outcome<T> = Result<T, Box<dyn Error>>;
+
+/// One comparison, which sets up, measures and cleans up.
+#[derive(Clone, Copy)]
+pub(crate) struct Benchmark {
+    pub name: &'static str,
+    pub run: fn(&Device) -> Outcome<Vec<Row>>,
+}
+
+/// The benchmarks that `backend` has peers for.
+pub(crate) fn benchmarks(backend: BackendKind) -> Vec<Benchmark> {
+    let own = match backend {
+        BackendKind::Wgpu => wgpu::BENCHMARKS,
+        BackendKind::Cuda => cuda::BENCHMARKS,
+        BackendKind::Host => kernels::BENCHMARKS,
+        _ => &[],
+    };
+    [own, model::BENCHMARKS].concat()
+}
+
+/// The smallest launch that depends on the one before it.
+const INCREMENT: &str = "
+@group(0) @binding(0) var<storage, read_write> x: array<u32>;
+@compute @workgroup_size(64)
+fn main(@builtin(local_invocation_index) at: u32) { x[at] += 1; }";
+
+const MIB: u64 = 1 << 20;
+const LAUNCHES: u32 = 10_000;
+
+/// A benchmark whose work went wrong must not report a time.
+fn expect<T: PartialEq + std::fmt::Debug>(got: T, expected: T) -> Outcome<()> {
+    if got != expected {
+        return Err(format!("the work gave {got:?}, not {expected:?}").into());
+    }
+    Ok(())
+}

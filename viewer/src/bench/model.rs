@@ -1,0 +1,78 @@
+//! Parts of Tenure beside the simplest thing that does their job, on any backend.
+
+use std::{
+    fs::File,
+    hint::black_box,
+    io::{Read, Write},
+};
+
+use tenure::{Access, Device, FileBuffer, KernelSource};
+
+use super::{
+    Benchmark, INCREMENT, LAUNCHES, MIB, Outcome, Row, expect,
+    measure::{compare, repeat},
+};
+
+pub(super) const BENCHMARKS: &[Benchmark] = &[
+    Benchmark { name: "arena", run: arena },
+    Benchmark { name: "file", run: file },
+    Benchmark { name: "recording", run: recording },
+];
+
+fn arena(device: &Device) -> Outcome<Vec<Row>> {
+    const BUFFERS: u32 = 1000;
+    const STEPS: u32 = 100;
+    let queue = device.queue();
+    let mut arena = queue.arena(1024 * u64::from(BUFFERS))?;
+    let ours = repeat(STEPS, || {
+        (0..BUFFERS)
+            .try_for_each(|_| arena.zeros::<u8>(1024).map(|buffer| drop(black_box(buffer))))?;
+        Ok(arena.reset()?)
+    });
+    let pooled = repeat(STEPS * BUFFERS, || Ok(queue.zeros::<u8>(1024)?));
+    let row = compare(["Allocate 1 KiB from an arena", "the pool"], STEPS * BUFFERS, ours, pooled)?;
+    Ok(vec![row.aiming_for(2.0)])
+}
+
+/// Both sides read from the page cache into memory that has been used before.
+fn file(device: &Device) -> Outcome<Vec<Row>> {
+    let queue = device.queue();
+    let bytes = device.largest_allocation().min(1024 * MIB);
+    let mut contents = vec![7u8; bytes as usize];
+    let mut file = tempfile::NamedTempFile::new()?;
+    file.write_all(&contents)?;
+    let buffer = queue.unspecified::<u8>(bytes)?;
+    let ours = || Ok(queue.load(&FileBuffer::open(file.path(), Access::Read)?, &buffer)?.wait()?);
+    let theirs = || Ok(File::open(file.path())?.read_exact(&mut contents)?);
+    let row = compare(
+        ["Load a file of 1 GiB, or the largest buffer", "reading it into memory"],
+        1,
+        ours,
+        theirs,
+    )?;
+    expect(queue.read(&buffer.view(bytes.saturating_sub(2)..)?).wait()?, vec![7, 7])?;
+    Ok(vec![row.aiming_for(0.8)])
+}
+
+fn recording(device: &Device) -> Outcome<Vec<Row>> {
+    let queue = device.queue();
+    let (kernel, buffer) = (device.kernel(KernelSource::wgsl(INCREMENT))?, queue.zeros::<u32>(64)?);
+    let launches = || {
+        for _ in 0..LAUNCHES {
+            queue.launch(&kernel).bind(&buffer).workgroups([1; 3]).submit()?;
+        }
+        Ok(queue.fence().wait()?)
+    };
+    let recorded = || {
+        let recording = device.record(tempfile::tempfile()?)?;
+        launches()?;
+        Ok(recording.finish()?)
+    };
+    let row = compare(
+        ["A launch, while recording to a file", "not recording"],
+        LAUNCHES,
+        recorded,
+        launches,
+    )?;
+    Ok(vec![row.aiming_for(1.0 / 1.1)])
+}

@@ -1,0 +1,104 @@
+//! `tenure bench`.
+
+use std::fmt;
+
+use serde::Serialize;
+use tenure::{BackendKind, Device};
+
+use super::{Stop, device_choice::DeviceChoice, output, progress::Progress};
+use crate::bench::{Row, benchmarks};
+
+#[derive(clap::Args)]
+pub(super) struct Arguments {
+    /// Run only the benchmarks whose names contain this
+    #[arg(long, value_name = "TEXT")]
+    filter: Option<String>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    choice: DeviceChoice,
+}
+
+#[derive(Serialize)]
+struct Results {
+    backend: BackendKind,
+    device: String,
+    driver: String,
+    /// The times of any other build say little.
+    release_build: bool,
+    rows: Vec<Row>,
+    not_run: Vec<NotRun>,
+}
+
+#[derive(Serialize)]
+struct NotRun {
+    name: &'static str,
+    reason: String,
+}
+
+impl Arguments {
+    pub fn run(self) -> Result<(), Stop> {
+        let device = Device::open(&self.choice.options()).wait()?;
+        let (info, filter) = (device.info(), self.filter.unwrap_or_default());
+        let (chosen, others): (Vec<_>, _) =
+            benchmarks(info.backend).into_iter().partition(|each| each.name.contains(&filter));
+        if chosen.is_empty() {
+            let names = Vec::from_iter(others.iter().map(|each| each.name)).join(", ");
+            return Err(Stop::Usage(format!(
+                "no benchmark has {filter:?} in its name: choose from {names}"
+            )));
+        }
+        let (mut rows, mut not_run, mut progress) = (Vec::new(), Vec::new(), Progress::new());
+        for benchmark in chosen {
+            progress.update(|| format!("measuring {}", benchmark.name));
+            match (benchmark.run)(&device) {
+                Ok(measured) => rows.extend(measured),
+                Err(error) => {
+                    not_run.push(NotRun { name: benchmark.name, reason: error.to_string() })
+                }
+            }
+            device.idle().wait()?;
+            device.trim();
+        }
+        drop(progress);
+        let (backend, device, driver) = (info.backend, info.name.clone(), info.driver.clone());
+        let results = Results {
+            backend,
+            device,
+            driver,
+            release_build: !cfg!(debug_assertions),
+            rows,
+            not_run,
+        };
+        output::print_as(self.json, &results)?;
+        if !results.not_run.is_empty() {
+            return Err(Stop::Failure("not every benchmark ran".into()));
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Results {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}, {} ({})", self.backend, self.device, self.driver)?;
+        if !self.release_build {
+            write!(f, "\nThis is not a release build, so its times say little.")?;
+        }
+        for Row { work, peer, tenure_time, peer_time, speed_ratio, target_ratio, met } in &self.rows
+        {
+            write!(f, "\n\n{work}\n  {:<34} {tenure_time}\n  {peer:<34} {peer_time}", "Tenure")?;
+            write!(f, "\n  {speed_ratio:.2} times the speed")?;
+            if let Some(target) = target_ratio {
+                write!(
+                    f,
+                    "; the target of {target:.2} is {}",
+                    if *met == Some(true) { "met" } else { "MISSED" }
+                )?;
+            }
+        }
+        self.not_run
+            .iter()
+            .try_for_each(|each| write!(f, "\n\n{} did not run: {}", each.name, each.reason))
+    }
+}
