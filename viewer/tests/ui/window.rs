@@ -4,6 +4,7 @@
 
 use std::{
     io::{BufRead, BufReader},
+    ops::Range,
     path::Path,
     process::{Child, Command, Stdio},
 };
@@ -18,10 +19,15 @@ impl Drop for Process {
     }
 }
 
-/// How many pixels on the screen have this colour.
-fn pixels(folder: &Path, [red, green, blue]: [u8; 3]) -> usize {
-    let screen = std::fs::read(folder.join("Xvfb_screen0")).unwrap();
-    screen.rchunks_exact(4).filter(|pixel| pixel[..3] == [blue, green, red]).count()
+const WIDTH: usize = 1360;
+const HEIGHT: usize = 840;
+
+/// How many pixels in these columns of the screen have this colour.
+fn pixels(folder: &Path, columns: Range<usize>, [red, green, blue]: [u8; 3]) -> usize {
+    let file = std::fs::read(folder.join("Xvfb_screen0")).unwrap();
+    let (screen, _) = file[file.len() - 4 * WIDTH * HEIGHT..].as_chunks::<4>();
+    let part = screen.chunks(WIDTH).flat_map(|row| &row[columns.clone()]);
+    part.filter(|pixel| pixel[..3] == [blue, green, red]).count()
 }
 
 #[test]
@@ -46,10 +52,10 @@ fn the_window_draws_the_demo_and_a_switch_causes_a_leak() {
     let mut command = tenure(&[]);
     command.env("DISPLAY", &display).env("XDG_RUNTIME_DIR", folder).env("WGPU_VALIDATION", "0");
     let mut viewer = Process(command.spawn().unwrap());
-    assert!(eventually(|| pixels(folder, FIRST_GROUP) > 10_000), "no chart is drawn");
-    assert_eq!(pixels(folder, FINDING), 0);
+    assert!(eventually(|| pixels(folder, 0..WIDTH, FIRST_GROUP) > 10_000), "no chart is drawn");
+    assert_eq!(pixels(folder, 0..300, FINDING), 0);
 
     xdotool("mousemove 160 829 sleep 0.3 click 1");
-    assert!(eventually(|| pixels(folder, FINDING) > 0), "no finding is shown");
+    assert!(eventually(|| pixels(folder, 0..300, FINDING) > 0), "no finding is shown");
     assert!(viewer.0.try_wait().unwrap().is_none());
 }

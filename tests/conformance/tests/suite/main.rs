@@ -16,6 +16,7 @@ macro_rules! trials {
 
 mod faults;
 mod host;
+mod manual;
 mod process;
 mod validation;
 
@@ -31,6 +32,7 @@ fn main() -> ExitCode {
     for backend in backends() {
         let options = DeviceOptions::new().backend(backend);
         trials.extend(process::trials_on(backend));
+        trials.extend(manual::trials_on(backend));
         trials.extend(
             tenure_conformance::cases().map(|case| of_case(backend.name(), case, &options)),
         );
