@@ -155,8 +155,8 @@ impl<T: Pod> Buffer<T> {
         }
     }
 
-    /// Calls `callback` once the allocation is freed and the work on it is done, or the device
-    /// closes. It has run by the time that work's fences are reached. It may run on any thread, and
+    /// Calls `callback` once the allocation is freed and the work on it is done, or a lost device
+    /// is trimmed. It has run by the time that work's fences are reached. It may run on any thread, and
     /// must not wait for the device.
     ///
     /// # Errors

@@ -138,7 +138,7 @@ impl QueueExt for Queue {
         let kind = kind_at(&context, address, bytes, align_of::<T>().max(4));
         let kind = kind.map_err(|fault| backend::explain(&device, fault))?;
         let memory = Memory::Adopted(Adopted { address, kind, owner: Some(keep(owner)), context });
-        let buffer = backend::adopt_memory(&device, Arc::new(memory), len, kind)?;
+        let buffer = backend::adopt_memory(&device, Arc::new(memory), address as u8, len, kind)?;
         // The end of a lease is what makes other queues follow the application's work.
         drop(self.lease(&buffer, Access::Write)?);
         Ok(buffer)

@@ -65,7 +65,7 @@ impl DeviceExt for Device {
         let element = size_of::<T>() as u64;
         check_wrappable(self, buffer, element).map_err(|fault| backend::explain(self, fault))?;
         let memory = Arc::new(Memory::borrowed(buffer.clone()));
-        backend::adopt_memory(self, memory, buffer.size() / element, MemoryKind::Device)
+        backend::adopt_memory(self, memory, 0, buffer.size() / element, MemoryKind::Device)
     }
 }
 

@@ -35,6 +35,8 @@ struct Books {
     generations: u64,
     /// The most that has been live since the last trim. The cache is sized by it.
     working_set: u64,
+    /// The live bytes that are the application's own, and so outside the pool and the budget.
+    foreign_bytes: u64,
     stats: Stats,
 }
 
@@ -105,8 +107,13 @@ impl Allocator {
             }
             _ => Form::Segments,
         };
-        let books =
-            Books { pool: Pool::new(), generations: 0, working_set: 0, stats: Stats::default() };
+        let books = Books {
+            pool: Pool::new(),
+            generations: 0,
+            working_set: 0,
+            foreign_bytes: 0,
+            stats: Stats::default(),
+        };
         Self {
             books: Mutex::new(books),
             driver_turn: Mutex::new(()),
@@ -160,7 +167,9 @@ impl DeviceCore {
 
     pub(crate) fn admit_foreign(&self, order: &Order, memory: Object) -> Result<Grant> {
         self.health.check()?;
-        let grant = self.admit(&mut self.allocator.books.lock(), order, None, false);
+        let mut books = self.allocator.books.lock();
+        books.foreign_bytes += order.bytes;
+        let grant = self.admit(&mut books, order, None, false);
         Ok(Grant { place: Some(Place { memory, offset: 0, block: None }), ..grant })
     }
 
@@ -201,6 +210,9 @@ impl DeviceCore {
         }
         let mut books = self.allocator.books.lock();
         books.stats.live_buffers -= 1;
+        if block.is_none() {
+            books.foreign_bytes -= bytes;
+        }
         books.resize(bytes, 0);
         self.health.recorder.emit(|| Event::Free {
             buffer: generation,
@@ -280,19 +292,23 @@ impl DeviceCore {
     pub(crate) fn trim_pool(&self) -> u64 {
         let released = self.shrink_to(0, &self.allocator.driver_turn.lock());
         let mut books = self.allocator.books.lock();
-        books.working_set = books.stats.live_bytes;
+        books.working_set = books.pooled_live_bytes();
         released
     }
 }
 
 impl Books {
+    fn pooled_live_bytes(&self) -> u64 {
+        self.stats.live_bytes.saturating_sub(self.foreign_bytes)
+    }
+
     /// Counts a change in the size of a live buffer.
     #[inline]
     fn resize(&mut self, from: u64, to: u64) {
         let stats = &mut self.stats;
         stats.live_bytes = stats.live_bytes.wrapping_sub(from).wrapping_add(to);
         stats.peak_live_bytes = stats.peak_live_bytes.max(stats.live_bytes);
-        self.working_set = self.working_set.max(stats.live_bytes);
+        self.working_set = self.working_set.max(self.pooled_live_bytes());
         pressure::note_freed((from as i64).wrapping_sub(to as i64));
     }
 

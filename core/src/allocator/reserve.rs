@@ -60,7 +60,7 @@ impl DeviceCore {
             };
             let (awaited, live) = {
                 let books = self.allocator.books.lock();
-                (books.pool.oldest_awaited(), books.stats.live_bytes)
+                (books.pool.oldest_awaited(), books.pooled_live_bytes())
             };
             let hopeless = self.allocator.budget.is_some_and(|budget| live + order.bytes > budget);
             // Nothing pending only counts the second time: a fence may have been reached just now.
@@ -126,7 +126,7 @@ impl DeviceCore {
         if request.size > budget {
             return Ok(Err(Refusal::Budget));
         }
-        let working_set = books.working_set.max(books.stats.live_bytes + order.bytes);
+        let working_set = books.working_set.max(books.pooled_live_bytes() + order.bytes);
         let limit = request.form.reserve_limit(working_set).min(budget);
         drop(books);
 

@@ -84,8 +84,8 @@ pub fn adopt_stream(
 /// A buffer in the application's own memory, outside the pool and the budget. `memory` is dropped
 /// once the buffer is freed and the work on it is done, on any thread.
 ///
-/// Its start must be aligned for every binding. If the backend's transfers are aligned, its size
-/// must be too.
+/// It starts `skew` bytes past a multiple of 256. If the backend's transfers are aligned, its
+/// start and its size must be too.
 ///
 /// # Errors
 /// [`Error::Overflow`], [`Error::DeviceLost`].
@@ -93,6 +93,7 @@ pub fn adopt_stream(
 pub fn adopt_memory<T: Pod>(
     device: &Device,
     memory: Object,
+    skew: u8,
     len: u64,
     kind: MemoryKind,
 ) -> Result<Buffer<T>> {
@@ -105,6 +106,6 @@ pub fn adopt_memory<T: Pod>(
         &order,
         grant,
         Contents::Unspecified,
-        Origin::default(),
+        Origin { skew, lender: None },
     ))))
 }

@@ -1,7 +1,12 @@
 //! Memory that the host can address.
 #![allow(unsafe_code)]
 
-use std::{marker::PhantomData, ptr::NonNull, sync::Arc};
+use std::{
+    marker::PhantomData,
+    panic::{AssertUnwindSafe, catch_unwind},
+    ptr::NonNull,
+    sync::Arc,
+};
 
 use bytemuck::Pod;
 
@@ -73,6 +78,8 @@ unsafe impl<O: Send> Sync for Lent<O> {}
 impl<O> Drop for Lent<O> {
     fn drop(&mut self) {
         // SAFETY: it came from `Box::leak`, and the last `HostMemory` that borrowed it is gone.
-        drop(unsafe { Box::from_raw(self.0.as_ptr()) });
+        let owner = unsafe { Box::from_raw(self.0.as_ptr()) };
+        // This may be a backend's thread, which must outlive the application's panic.
+        drop(catch_unwind(AssertUnwindSafe(|| drop(owner))));
     }
 }

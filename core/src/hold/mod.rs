@@ -102,6 +102,17 @@ impl Live {
         })
     }
 
+    /// What was taken through the hold goes on getting through the holds around it.
+    fn remove_hold(&mut self, pass: Pass) {
+        if let Some(at) = self.holds.iter().position(|hold| hold.pass == pass) {
+            let outer = self.holds.remove(at).within;
+            self.holds
+                .iter_mut()
+                .filter(|hold| hold.within == pass)
+                .for_each(|hold| hold.within = outer);
+        }
+    }
+
     fn gets_through(&self, pass: Pass, hold: &Hold) -> bool {
         let outer = |inner: &Pass| Some(self.holds.iter().find(|each| each.pass == *inner)?.within);
         std::iter::successors(Some(pass), outer).any(|pass| pass == hold.pass)
@@ -175,7 +186,7 @@ impl Drop for Held {
         let device = &allocation.device;
         let mut state = allocation.state.lock();
         if let Some(live) = &mut state.live {
-            live.holds.retain(|hold| hold.pass != self.span.pass);
+            live.remove_hold(self.span.pass);
             if let Some(point) = self.work {
                 live.tracker
                     .record(self.span.range(), self.access, point, |at| device.has_reached(at));

@@ -37,13 +37,19 @@ pub(crate) enum Intent {
     Overwrite,
 }
 
+impl Intent {
+    pub fn access(self) -> Access {
+        if self == Self::Read { Access::Read } else { Access::Write }
+    }
+}
+
 impl<'a> Use<'a> {
     pub fn of(span: &'a Span, intent: Intent) -> Self {
         Self { span, bytes: span.range(), intent }
     }
 
     pub fn access(&self) -> Access {
-        if self.intent == Intent::Read { Access::Read } else { Access::Write }
+        self.intent.access()
     }
 
     fn allocation(&self) -> &'a Allocation {

@@ -27,8 +27,8 @@ impl Queue {
     ///
     /// # Errors
     /// [`Error::CannotGrow`] for a view, a shorter length or adopted memory; [`Error::Held`] if it
-    /// would have to move while it is held; and those of [`zeros`](Self::zeros). The buffer is then
-    /// as it was.
+    /// could not be written now, or would have to move under a lease; and those of
+    /// [`zeros`](Self::zeros). The buffer is then as it was.
     #[track_caller]
     pub fn grow<T: Pod>(&self, buffer: &mut Buffer<T>, len: u64) -> Result<Fence> {
         let (span, caller) = (&buffer.span, Location::caller());

@@ -246,10 +246,13 @@ impl Queue {
         self.begin(uses, caller)?.submit(&self.submission(verb, uses, caller), record)
     }
 
-    /// Work that has nothing to do is checked like any other.
+    /// Checks work that has nothing to do, or all of work that will be done in pieces.
     pub(crate) fn submit_nothing(&self, uses: &[Use<'_>]) -> Result<Fence> {
         self.check(uses)?;
-        uses.iter().try_for_each(|each| each.span.check())?;
+        for Use { span, bytes, intent } in uses {
+            let (mut state, lane) = (span.allocation.state.lock(), Some(self.lane.number));
+            span.live(&mut state)?.refuse_conflict(span.pass, bytes, intent.access(), lane)?;
+        }
         Ok(self.fence())
     }
 }

@@ -47,6 +47,9 @@ impl Queue {
 
     /// Writes `data` to the start of `to`.
     pub(crate) fn write_bytes(&self, to: &Span, data: &[u8], caller: Caller) -> Result<Fence> {
+        if data.len() as u64 > PIECE {
+            self.submit_nothing(&[Use::of(to, Intent::Overwrite)])?;
+        }
         let mut fence = None;
         for (piece, start) in data.chunks(PIECE as usize).zip((to.offset..).step_by(PIECE as usize))
         {

@@ -196,8 +196,8 @@ impl Context {
         if reader.gpu.handle == self.gpu.handle {
             return;
         }
-        // SAFETY: both contexts are alive.
         let enabled = reader.relaxed(|api| {
+            // SAFETY: both contexts are alive.
             match unsafe { call!(api, cuCtxEnablePeerAccess(self.handle, 0)) } {
                 Err(Failure { status: Status::PEER_ACCESS_ALREADY_ENABLED, .. }) => Ok(()),
                 outcome => outcome,

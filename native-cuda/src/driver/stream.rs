@@ -115,8 +115,8 @@ impl Stream {
             WidthInBytes: rows.width as usize,
             Height: rows.height as usize,
         };
-        // SAFETY: both sides are core's regions.
         self.context.bound(|api| {
+            // SAFETY: both sides are core's regions.
             match unsafe { call!(api, cuMemcpy2DAsync_v2(&request, self.handle)) } {
                 Err(Failure { status: Status::INVALID_VALUE, .. }) => Ok(false),
                 outcome => outcome.map(|()| true),
@@ -210,15 +210,16 @@ impl Stream {
 
     pub fn is_capturing(&self) -> Result<bool, Fault> {
         let mut status = stream::CAPTURE_STATUS_NONE;
-        // SAFETY: the pointer is to a local.
-        self.context
-            .bound(|api| unsafe { call!(api, cuStreamIsCapturing(self.handle, &mut status)) })?;
+        self.context.bound(|api| {
+            // SAFETY: the pointer is to a local.
+            unsafe { call!(api, cuStreamIsCapturing(self.handle, &mut status)) }
+        })?;
         Ok(status != stream::CAPTURE_STATUS_NONE)
     }
 
     pub fn finish(&self) -> Result<(), Fault> {
-        // SAFETY: the stream is alive.
         insist(|| {
+            // SAFETY: the stream is alive.
             self.context.relaxed(|api| unsafe { call!(api, cuStreamSynchronize(self.handle)) })
         })
     }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use tenure::{
     Access, BackendKind, Device, DeviceOptions, Error, HoldKind, KernelSource, Queue, Side,
+    host::Control,
 };
 
 use crate::{check::*, rig::Rig};
@@ -12,6 +13,7 @@ cases![
     host_memory_is_wrapped_in_place_or_refused,
     a_buffer_is_borrowed_where_it_is_reachable_and_refused_elsewhere,
     a_borrowed_buffer_overlaps_its_lender,
+    wrapped_memory_is_outside_the_budget,
     prefetching_changes_no_byte,
 ];
 
@@ -111,4 +113,19 @@ async fn prefetching_changes_no_byte(rig: &Rig) -> Check {
         same(&queue.map(&buffer).await?, &[3; 10_000])?;
     }
     Ok(())
+}
+
+async fn wrapped_memory_is_outside_the_budget(rig: &Rig) -> Check {
+    let (device, queue) = rig.open_with(rig.options().budget(8 << 20)).await?;
+    needs(device.info().capabilities.wraps_host_memory, "it cannot reach host memory")?;
+    let _wrapped = device.wrap(vec![0u8; 16 << 20])?;
+    // Paused, so that the freed buffers are still in use when their room is needed.
+    let control =
+        Control::of(&device).filter(|_| cfg!(not(target_family = "wasm"))).inspect(Control::pause);
+    for buffer in [queue.zeros::<u8>(3 << 20)?, queue.zeros(3 << 20)?] {
+        queue.fill(&buffer, 1)?;
+    }
+    let large = queue.zeros::<u8>(6 << 20);
+    control.inspect(Control::resume);
+    equal(large?.len(), 6 << 20)
 }

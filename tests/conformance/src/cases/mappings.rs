@@ -10,6 +10,8 @@ cases![
     a_recycled_buffer_maps_as_zeros,
     a_mapping_keeps_conflicting_work_off_its_bytes_alone,
     a_mapping_outlives_a_free,
+    a_mapping_outlives_the_claim_that_it_was_taken_through,
+    a_large_transfer_is_refused_whole_if_its_end_is_held,
     an_abandoned_mapping_changes_nothing_and_holds_nothing,
     a_forgotten_mapping_holds_for_good,
     read_only_and_empty_buffers_map,
@@ -128,4 +130,26 @@ async fn read_only_and_empty_buffers_map(rig: &Rig) -> Check {
     refused!(queue.map_mut(&buffer.read_only()).await, Error::ReadOnly { .. });
     same(&queue.map_mut(&buffer.view(1..1)?).await?, &[])?;
     same(&queue.map_mut(&queue.zeros::<u64>(0)?).await?, &[])
+}
+
+async fn a_mapping_outlives_the_claim_that_it_was_taken_through(rig: &Rig) -> Check {
+    let (_, queue) = rig.open().await?;
+    let outer = queue.zeros::<u32>(2)?.claim(Access::Write)?;
+    let inner = outer.claim(Access::Write)?;
+    let mut mapping = queue.map_mut(&inner).await?;
+    drop(inner);
+    mapping[0] = 1;
+    drop(mapping);
+    same(&queue.read(&outer).await?, &[1, 0])
+}
+
+async fn a_large_transfer_is_refused_whole_if_its_end_is_held(rig: &Rig) -> Check {
+    let (_, queue) = rig.open().await?;
+    let buffer = queue.zeros::<u8>(8 << 20)?;
+    let mapping = queue.map_mut(&buffer.view(buffer.len() - 4..)?).await?;
+    refused!(queue.write(&buffer, &vec![1; 8 << 20]), Error::Held { .. });
+    let read = queue.read(&buffer);
+    drop(mapping);
+    refused!(read.await, Error::Held { .. });
+    same(&queue.read(&buffer.view(..4)?).await?, &[0; 4])
 }

@@ -200,8 +200,14 @@ async fn memory_freed_on_one_thread_serves_another(rig: &Rig) -> Check {
     let (device, queue) = rig.open_with(rig.options().pool(Pooling::Auto)).await?;
     for _ in 0..5 {
         let made = Mutex::new(None);
-        on_threads(1, |_| Ok(*made.lock() = Some(queue.zeros::<u8>(3 * MIB)?)))?;
-        on_threads(1, |_| Ok(*made.lock() = None))?;
+        on_threads(1, |_| {
+            *made.lock() = Some(queue.zeros::<u8>(3 * MIB)?);
+            Ok(())
+        })?;
+        on_threads(1, |_| {
+            *made.lock() = None;
+            Ok(())
+        })?;
     }
     equal(device.stats().driver_allocations, 1)
 }
