@@ -28,10 +28,16 @@ pub use select::Device;
 pub use tenure_core::FileBuffer;
 pub use tenure_core::{
     Access, Arena, BackendKind, Buffer, ByteSize, Capabilities, Claim, DeviceInfo, DeviceOptions,
-    Ending, Error, Fence, HoldKind, Holder, Kernel, KernelSource, Launch, Lease, Limits, Mapping,
-    MappingMut, MemoryKind, OutOfMemory, Pending, Pooling, Pressure, PressureHook, Queue,
+    Element, Ending, Error, Fence, HoldKind, Holder, Kernel, KernelSource, Launch, Lease, Limits,
+    Mapping, MappingMut, MemoryKind, OutOfMemory, Pending, Pooling, Pressure, PressureHook, Queue,
     Rectangle, Result, Side, Site, SlowPath, Stats, bf16, f16, trace,
 };
+
+/// Buffers shared between processes, on Linux.
+#[cfg(target_os = "linux")]
+pub mod share {
+    pub use tenure_core::share::{Channel, Listener, Parcel, Ring, Share};
+}
 
 /// What only the host backend has: kernels in Rust, and controls for tests.
 pub mod host {

@@ -28,13 +28,18 @@ impl Device {
     /// Like [`auto`](Self::auto), with options.
     ///
     /// # Errors
-    /// As for `auto`, also if `options` asks for a backend or an index that is not there.
+    /// As for `auto`, also if `options` asks for a backend, an index or an identity that is not there.
     pub fn open(options: &DeviceOptions) -> Pending<Self> {
         let options = options.clone();
         backend::pending(async move {
-            let device = match options.backend.map(Ok).or_else(backend_from_environment) {
-                Some(backend) => open(backend?, &options).await?,
-                None => open_best(&options).await?,
+            let backend = options.backend.map(Ok).or_else(backend_from_environment).transpose()?;
+            let device = match (backend, &options.identity) {
+                (_, Some(identity)) => {
+                    let found = find(identity, backend).await?;
+                    open(found.backend, &options.clone().index(found.index)).await?
+                }
+                (Some(backend), None) => open(backend, &options).await?,
+                (None, None) => open_best(&options).await?,
             };
             log::info!("using {} on {}", device.info().name, device.info().backend);
             Ok(Self(device))
@@ -77,6 +82,18 @@ async fn open(backend: BackendKind, options: &DeviceOptions) -> Result<tenure_co
         BackendKind::Wgpu => tenure_web::open(options).await,
         other => Err(not_built(other)),
     }
+}
+
+async fn find(identity: &str, backend: Option<BackendKind>) -> Result<DeviceInfo> {
+    for &each in BackendKind::ALL.iter().filter(|each| backend.is_none_or(|only| only == **each)) {
+        let mut devices = Device::list(each).await.unwrap_or_default().into_iter();
+        if let Some(found) = devices.find(|info| info.identity.as_deref() == Some(identity)) {
+            return Ok(found);
+        }
+    }
+    let reason =
+        format!("no device here has the identity {identity:?}; `tenure devices` lists them");
+    Err(backend::unavailable(backend.unwrap_or(BackendKind::Cuda), reason))
 }
 
 async fn open_best(options: &DeviceOptions) -> Result<tenure_core::Device> {

@@ -112,7 +112,8 @@ impl Allocation {
         if let Some(point) = grant.awaits {
             tracker.record(0..order.bytes, Access::Write, point, |_| false);
         }
-        let known_zero = grant.fresh && device.rules.fresh_memory_is_zero;
+        let known_zero = grant.fresh
+            && (device.rules.fresh_memory_is_zero || order.kind == MemoryKind::Shareable);
         let owes_zeros =
             contents == Contents::Arena || (contents == Contents::Zeros && !known_zero);
         let uncleared_from = if owes_zeros { 0 } else { order.bytes };
@@ -165,6 +166,11 @@ impl Allocation {
     pub fn bequeath(&self, state: &mut State, ending: Ending, caller: Caller) -> Option<Arc<Self>> {
         let live = Live { holds: Vec::new(), ..state.live.take()? };
         (state.ending, state.last_label) = (Some((ending, caller)), live.label.clone());
+        Some(self.heir(live, caller))
+    }
+
+    /// A new allocation in the place of this one, whose living part `live` was.
+    pub fn heir(&self, live: Live, caller: Caller) -> Arc<Self> {
         let order = Order {
             bytes: self.bytes(),
             kind: self.kind,
@@ -174,14 +180,7 @@ impl Allocation {
         };
         let generation =
             self.device.succeed(self.generation, live.block(), &order, live.label.clone());
-        Some(Arc::new(Self::with_life(
-            &self.device,
-            &order,
-            generation,
-            live,
-            self.origin.clone(),
-            None,
-        )))
+        Arc::new(Self::with_life(&self.device, &order, generation, live, self.origin.clone(), None))
     }
 
     pub fn is_arena(&self) -> bool {
@@ -273,6 +272,8 @@ impl Allocation {
     }
 
     fn release(&self, live: Live, freed_at: Option<Caller>) {
+        #[cfg(target_os = "linux")]
+        let Some(live) = crate::share::before_release(self, live) else { return };
         let hazards = live.tracker.hazards(0..u64::MAX, Access::Write);
         let awaits: Frontier = hazards.filter(|point| !self.device.has_passed(*point)).collect();
         let block = live.block();
@@ -334,6 +335,13 @@ impl State {
 }
 
 impl Live {
+    /// The first of its keepsakes that is a `K`.
+    #[cfg(target_os = "linux")]
+    #[inline]
+    pub fn keepsake<K: Send + Sync + 'static>(&self) -> Option<Arc<K>> {
+        self.keepsakes.iter().find(|each| each.is::<K>())?.clone().downcast().ok()
+    }
+
     pub fn block(&self) -> Option<BlockId> {
         self.place.as_ref()?.block
     }

@@ -68,10 +68,14 @@ pub enum MemoryKind {
     Mapped,
     /// Memory that moves between the host and the device on demand.
     Unified,
+    /// Device memory that another process can map. Each buffer has memory of its own, which no later
+    /// buffer gets. See [`Queue::shareable`](crate::Queue::shareable).
+    Shareable,
 }
 
 impl MemoryKind {
-    pub(crate) const ALL: [Self; 4] = [Self::Device, Self::Pinned, Self::Mapped, Self::Unified];
+    pub(crate) const ALL: [Self; 5] =
+        [Self::Device, Self::Pinned, Self::Mapped, Self::Unified, Self::Shareable];
 }
 
 impl fmt::Display for MemoryKind {
@@ -81,6 +85,7 @@ impl fmt::Display for MemoryKind {
             Self::Pinned => "pinned",
             Self::Mapped => "mapped",
             Self::Unified => "unified",
+            Self::Shareable => "shareable",
         })
     }
 }

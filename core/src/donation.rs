@@ -13,7 +13,8 @@ impl<T: Pod> Buffer<T> {
     /// handle to this one is dead from here on, so the result is the only one. Never waits.
     ///
     /// # Errors
-    /// [`Error::CannotDonate`] for a view of a part, or a buffer of an arena; [`Error::Held`] unless
+    /// [`Error::CannotDonate`] for a view of a part, a buffer of an arena, or one that has been
+    /// shared with another process; [`Error::Held`] unless
     /// the only hold is the claim that this handle came from; [`Error::ReadOnly`]; [`Error::Dead`].
     #[track_caller]
     pub fn donate(&self) -> Result<Self> {
@@ -50,6 +51,12 @@ impl<T: Pod> Buffer<T> {
             let live = span.live(state)?;
             live.refuse_hold(span.pass, |_| true)?;
             live.refuse_hold(Pass::default(), |hold| hold.kind != HoldKind::Claim)?;
+            #[cfg(target_os = "linux")]
+            if crate::share::has_crossed(live) {
+                let reason =
+                    "it has been shared with another process, which may still have it mapped";
+                return Err(Error::CannotDonate { label: live.label.clone(), reason });
+            }
         }
         let mut heirs: Vec<(usize, Arc<Allocation>)> = Vec::new();
         for ((place, span), state) in spans.iter().zip(&mut states) {

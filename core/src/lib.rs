@@ -14,6 +14,7 @@ mod buffer;
 mod capabilities;
 mod device;
 mod donation;
+mod element;
 mod error;
 mod fence;
 #[cfg(any(unix, windows))]
@@ -29,6 +30,8 @@ mod point;
 mod pool;
 mod process;
 mod queue;
+#[cfg(target_os = "linux")]
+pub mod share;
 mod site;
 mod span;
 mod stats;
@@ -42,6 +45,7 @@ pub use arena::Arena;
 pub use buffer::Buffer;
 pub use capabilities::{BackendKind, Capabilities, DeviceInfo, Limits, MemoryKind, Side};
 pub use device::Device;
+pub use element::Element;
 pub use error::{Ending, Error, Holder, OutOfMemory, Result};
 pub use fence::Fence;
 #[cfg(any(unix, windows))]

@@ -15,6 +15,8 @@ pub struct DeviceOptions {
     pub backend: Option<BackendKind>,
     /// See [`index`](Self::index()).
     pub index: Option<usize>,
+    /// See [`identity`](Self::identity()).
+    pub identity: Option<String>,
     /// See [`budget`](Self::budget()).
     pub budget: Option<u64>,
     /// See [`pool`](Self::pool()).
@@ -41,6 +43,13 @@ impl DeviceOptions {
     #[must_use]
     pub fn index(self, index: usize) -> Self {
         Self { index: Some(index), ..self }
+    }
+
+    /// Opens the device with this [`identity`](crate::DeviceInfo::identity), whatever its index is
+    /// in this process.
+    #[must_use]
+    pub fn identity(self, identity: impl Into<String>) -> Self {
+        Self { identity: Some(identity.into()), ..self }
     }
 
     /// Never reserves more than this for buffers. Staging has its own bound.

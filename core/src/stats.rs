@@ -87,10 +87,12 @@ pub enum SlowPath {
     UnstagedWrite,
     /// Freed memory went back to the browser while work still used it, to make room at once.
     EarlyRelease,
+    /// A buffer was copied through shared host memory, on its way to or from another process.
+    CopiedShare,
 }
 
 impl SlowPath {
-    const ALL: [Self; 9] = [
+    const ALL: [Self; 10] = [
         Self::UnalignedTransfer,
         Self::CopyWithinBuffer,
         Self::UnalignedBinding,
@@ -100,6 +102,7 @@ impl SlowPath {
         Self::ForeignFence,
         Self::UnstagedWrite,
         Self::EarlyRelease,
+        Self::CopiedShare,
     ];
 
     /// How to avoid it.
@@ -114,6 +117,9 @@ impl SlowPath {
             Self::OvertakenRead => "wait for a large read before changing or freeing its buffer",
             Self::UnstagedWrite => "await a write's fence after every few MiB",
             Self::EarlyRelease => "await the work on freed buffers before making more",
+            Self::CopiedShare => {
+                "make it on `queue.shareable()`, with both processes on CUDA or on the host"
+            }
         }
     }
 }
@@ -130,6 +136,7 @@ impl fmt::Display for SlowPath {
             Self::OvertakenRead => "overtaken read",
             Self::UnstagedWrite => "unstaged write",
             Self::EarlyRelease => "early release",
+            Self::CopiedShare => "copied share",
         })
     }
 }

@@ -5,9 +5,9 @@ mod pressure;
 mod report;
 mod reserve;
 
-use std::{ops::Range, sync::Arc};
+use std::{collections::BTreeMap, ops::Range, sync::Arc};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 pub use pressure::{Pressure, PressureHook};
 
 use crate::{
@@ -37,6 +37,8 @@ struct Books {
     working_set: u64,
     /// The live bytes that are the application's own, and so outside the pool and the budget.
     foreign_bytes: u64,
+    /// Their buffers, by generation.
+    foreign: BTreeMap<u64, (Tenant, MemoryKind)>,
     stats: Stats,
 }
 
@@ -99,6 +101,7 @@ pub(crate) struct Grant {
 impl Allocator {
     pub fn new(options: &DeviceOptions, rules: &Rules) -> Self {
         let form_of = |kind| match (options.pool, rules.paging) {
+            _ if kind == MemoryKind::Shareable => Form::Exposed { unit: rules.shareable_unit },
             (Pooling::Off, _) => Form::Unpooled,
             (Pooling::WholeBuffers, _) => Form::Whole,
             _ if rules.usage_per_object => Form::Whole,
@@ -112,6 +115,7 @@ impl Allocator {
             generations: 0,
             working_set: 0,
             foreign_bytes: 0,
+            foreign: BTreeMap::new(),
             stats: Stats::default(),
         };
         Self {
@@ -157,20 +161,26 @@ impl DeviceCore {
     }
 
     fn request(&self, bytes: u64, &Order { kind, timeline, .. }: &Order) -> Request {
-        Request {
-            size: bytes.next_multiple_of(4),
-            kind,
-            form: self.allocator.forms[kind as usize],
-            timeline,
-        }
+        let form = self.allocator.forms[kind as usize];
+        let unit = if let Form::Exposed { unit } = form { unit } else { 4 };
+        Request { size: bytes.next_multiple_of(unit), kind, form, timeline }
     }
 
-    pub(crate) fn admit_foreign(&self, order: &Order, memory: Object) -> Result<Grant> {
+    pub(crate) fn admit_foreign(
+        &self,
+        order: &Order,
+        memory: Object,
+        offset: u64,
+    ) -> Result<Grant> {
         self.health.check()?;
         let mut books = self.allocator.books.lock();
         books.foreign_bytes += order.bytes;
         let grant = self.admit(&mut books, order, None, false);
-        Ok(Grant { place: Some(Place { memory, offset: 0, block: None }), ..grant })
+        let (generation, Order { bytes, kind, caller, .. }) = (grant.generation, *order);
+        books
+            .foreign
+            .insert(generation, (Tenant { generation, bytes, made_at: caller, label: None }, kind));
+        Ok(Grant { place: Some(Place { memory, offset, block: None }), ..grant })
     }
 
     /// Enters a new buffer in the books.
@@ -212,6 +222,7 @@ impl DeviceCore {
         books.stats.live_buffers -= 1;
         if block.is_none() {
             books.foreign_bytes -= bytes;
+            books.foreign.remove(&generation);
         }
         books.resize(bytes, 0);
         self.health.recorder.emit(|| Event::Free {
@@ -219,8 +230,12 @@ impl DeviceCore {
             awaits: awaits.to_vec(),
             site: freed_at.map(Into::into),
         });
-        if let Some(block) = block {
-            books.pool.give_back(block, awaits);
+        match block {
+            Some(block) if books.pool.segment(block).kind == MemoryKind::Shareable => {
+                return self.retire(books, block, &awaits);
+            }
+            Some(block) => books.pool.give_back(block, awaits),
+            None => {}
         }
         drop(books);
 
@@ -229,6 +244,16 @@ impl DeviceCore {
         {
             self.shrink_to(0, &turn);
         }
+    }
+
+    /// Takes an exposed block out of the pool. Its memory goes once the work up to `awaits` is done.
+    #[cold]
+    fn retire(&self, mut books: MutexGuard<'_, Books>, block: BlockId, awaits: &Frontier) {
+        self.health.recorder.emit(|| Event::Release { memory: books.placement(block) });
+        books.stats.driver_frees += 1;
+        let memory = books.pool.retire(block);
+        drop(books);
+        self.keep_until(awaits, &memory);
     }
 
     pub(crate) fn keep_until(&self, awaits: &Frontier, object: &Object) {
@@ -274,15 +299,22 @@ impl DeviceCore {
         if let Some(label) = &label {
             recorder.emit(|| Event::Label { buffer, label: label.clone() });
         }
+        let tenant = Tenant { generation: buffer, bytes, made_at: caller, label };
         if let Some(block) = block {
-            books.pool.occupy(block, Tenant { generation: buffer, bytes, made_at: caller, label });
+            books.pool.occupy(block, tenant);
+        } else if books.foreign.remove(&ended).is_some() {
+            books.foreign.insert(buffer, (tenant, kind));
         }
         buffer
     }
 
     pub(crate) fn label_block(&self, generation: u64, block: Option<BlockId>, label: &Arc<str>) {
         let mut books = self.allocator.books.lock();
-        if let Some(tenant) = block.and_then(|block| books.pool.holder_mut(block)) {
+        let tenant = match block {
+            Some(block) => books.pool.holder_mut(block),
+            None => books.foreign.get_mut(&generation).map(|(tenant, _)| tenant),
+        };
+        if let Some(tenant) = tenant {
             tenant.label = Some(label.clone());
         }
         self.health.recorder.emit(|| Event::Label { buffer: generation, label: label.clone() });

@@ -24,6 +24,11 @@ impl DeviceCore {
         }
     }
 
+    #[cfg(target_os = "linux")]
+    pub(crate) fn block_bytes(&self, block: crate::pool::BlockId) -> u64 {
+        self.allocator.books.lock().pool.block(block).size
+    }
+
     pub(crate) fn largest_allocation(&self) -> u64 {
         let books = self.reclaimed_books();
         let usage = books.pool.usage();
@@ -115,18 +120,15 @@ impl Books {
         let mut events: Vec<_> =
             runs.into_iter().map(|(memory, kind)| Event::Reserve { memory, kind }).collect();
 
-        let mut tenants: Vec<_> =
-            self.pool.mapped_blocks().filter_map(|(id, tenant)| Some((id, tenant?))).collect();
-        tenants.sort_unstable_by_key(|(_, tenant)| tenant.generation);
-        for (id, tenant) in tenants {
-            let buffer = tenant.generation;
-            events.push(Event::Allocate {
-                buffer,
-                bytes: tenant.bytes,
-                kind: kind_of(id),
-                block: Some(self.placement(id)),
-                site: tenant.made_at.into(),
-            });
+        let pooled = self.pool.mapped_blocks();
+        let pooled = pooled
+            .filter_map(|(id, tenant)| Some((tenant?, kind_of(id), Some(self.placement(id)))));
+        let foreign = self.foreign.values().map(|(tenant, kind)| (tenant, *kind, None));
+        let mut tenants: Vec<_> = pooled.chain(foreign).collect();
+        tenants.sort_unstable_by_key(|(tenant, ..)| tenant.generation);
+        for (tenant, kind, block) in tenants {
+            let (buffer, bytes, site) = (tenant.generation, tenant.bytes, tenant.made_at.into());
+            events.push(Event::Allocate { buffer, bytes, kind, block, site });
             events.extend(tenant.label.clone().map(|label| Event::Label { buffer, label }));
         }
         events

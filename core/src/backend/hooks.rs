@@ -100,7 +100,7 @@ pub fn adopt_memory<T: Pod>(
     let (device, bytes) = (&device.core, product(len, Buffer::<T>::ELEMENT_BYTES)?);
     let order =
         Order { bytes, kind, timeline: 0, purpose: Purpose::Buffer, caller: Location::caller() };
-    let grant = device.admit_foreign(&order, memory)?;
+    let grant = device.admit_foreign(&order, memory, 0)?;
     Ok(Buffer::new(Span::whole(Allocation::from_grant(
         device,
         &order,

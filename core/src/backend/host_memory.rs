@@ -17,7 +17,7 @@ use super::Object;
 pub struct HostMemory {
     start: NonNull<u8>,
     len: usize,
-    _owner: Object,
+    owner: Object,
 }
 
 // SAFETY: it gives out only the address; whoever goes through that answers for the access.
@@ -31,7 +31,7 @@ impl HostMemory {
     /// work that Tenure orders, and the host sees that work's effects once its fence is reached.
     /// They are writable, unless only read-only buffers are made of them.
     pub unsafe fn new(start: NonNull<u8>, len: usize, owner: Object) -> Self {
-        Self { start, len, _owner: owner }
+        Self { start, len, owner }
     }
 
     /// The elements that `owner` lends, for as long as any clone of the result lives.
@@ -39,7 +39,7 @@ impl HostMemory {
         let owner = Lent(NonNull::from(Box::leak(Box::new(owner))), PhantomData);
         // SAFETY: the box is ours, and nobody touches it again until `Lent` drops it.
         let bytes: &mut [u8] = bytemuck::cast_slice_mut(unsafe { &mut *owner.0.as_ptr() }.as_mut());
-        Self { len: bytes.len(), start: NonNull::from(bytes).cast(), _owner: Arc::new(owner) }
+        Self { len: bytes.len(), start: NonNull::from(bytes).cast(), owner: Arc::new(owner) }
     }
 
     /// The first byte.
@@ -50,6 +50,12 @@ impl HostMemory {
     /// The number of bytes.
     pub fn byte_len(&self) -> usize {
         self.len
+    }
+
+    /// What keeps the bytes, if it is an `O`.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn owner<O: 'static>(&self) -> Option<&O> {
+        self.owner.downcast_ref()
     }
 
     /// `bytes` from `offset` on, if there are that many.
@@ -63,7 +69,7 @@ impl HostMemory {
 
     /// Also keeps `keepsake` for as long as any clone of the result lives.
     pub(crate) fn keeping(self, keepsake: impl Send + Sync + 'static) -> Self {
-        Self { _owner: Arc::new((self._owner, keepsake)), ..self }
+        Self { owner: Arc::new((self.owner, keepsake)), ..self }
     }
 }
 

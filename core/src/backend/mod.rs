@@ -9,6 +9,8 @@ mod hooks;
 mod host_memory;
 mod rules;
 
+#[cfg(target_os = "linux")]
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::{any::Any, sync::Arc};
 
 pub use command::{Argument, Command, Region, Rows};
@@ -31,6 +33,7 @@ pub type Object = Arc<dyn Any + Send + Sync>;
 /// One device, as its driver offers it.
 pub trait Backend: Any + Send + Sync {
     /// Memory whose start is aligned to 256 bytes. `bytes` is a multiple of 4, and not zero.
+    /// [Shareable](MemoryKind::Shareable) memory holds zeros, since all of it will be exposed.
     fn allocate(&self, kind: MemoryKind, bytes: u64) -> Result<Object, Fault>;
 
     /// Reserves addresses for device memory. Called only with [`Rules::paging`].
@@ -67,6 +70,19 @@ pub trait Backend: Any + Send + Sync {
     /// [`wraps_host_memory`](crate::Capabilities::wraps_host_memory).
     fn wrap(&self, _memory: HostMemory) -> Result<Object, Fault> {
         Err(Fault::Unsupported("using host memory in place".into()))
+    }
+
+    /// A descriptor for all of a [shareable](MemoryKind::Shareable) memory object, which keeps the
+    /// memory alive in any process.
+    #[cfg(target_os = "linux")]
+    fn export(&self, _memory: &Object) -> Result<Arc<OwnedFd>, Fault> {
+        Err(Fault::Unsupported("sharing its memory".into()))
+    }
+
+    /// Maps what another process has exported from this very device, and fails unless that has `bytes`.
+    #[cfg(target_os = "linux")]
+    fn import(&self, _descriptor: BorrowedFd<'_>, _bytes: u64) -> Result<Object, Fault> {
+        Err(Fault::Unsupported("another process's device memory".into()))
     }
 
     /// Whether this device's streams can [copy](Stream::copy_from_peer) from `other`'s memory.

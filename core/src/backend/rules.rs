@@ -21,6 +21,8 @@ pub struct Rules {
     pub batch_size: Option<u32>,
     /// Device memory can be reserved as addresses, and mapped later.
     pub paging: Option<Paging>,
+    /// Shareable memory comes in multiples of this.
+    pub shareable_unit: u64,
 }
 
 /// The shape of a backend's address ranges.
@@ -43,6 +45,7 @@ impl Default for Rules {
             release_is_ordered: false,
             batch_size: None,
             paging: None,
+            shareable_unit: 4096,
         }
     }
 }

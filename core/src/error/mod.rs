@@ -149,6 +149,21 @@ pub enum Error {
     #[non_exhaustive]
     UnknownBackend { name: String },
 
+    /// A socket for sharing cannot be made or reached.
+    #[error("cannot use the socket {path:?}: {cause}")]
+    #[non_exhaustive]
+    Socket { path: Arc<Path>, cause: String },
+
+    /// Nothing more passes to or from another process. Other channels, and the device, work on.
+    #[error("the channel to {peer} has ended: {cause}; connect again to go on")]
+    #[non_exhaustive]
+    Disconnected { peer: Arc<str>, cause: String },
+
+    /// A buffer cannot be sent, or a received one opened, in this way.
+    #[error("cannot share the buffer: {problem}")]
+    #[non_exhaustive]
+    BadShare { problem: String },
+
     /// A trace cannot be read. Lines count from 1.
     #[error("line {line}: {problem}")]
     #[non_exhaustive]
@@ -178,6 +193,8 @@ pub enum Ending {
     Donated,
     /// Its arena was [reset](crate::Arena::reset).
     ArenaReset,
+    /// A share of it was revoked, or ended with its bytes half written.
+    Revoked,
 }
 
 impl fmt::Display for Ending {
@@ -186,6 +203,7 @@ impl fmt::Display for Ending {
             Self::Freed => "freed",
             Self::Donated => "donated",
             Self::ArenaReset => "its arena was reset",
+            Self::Revoked => "revoked from the process that it was shared with",
         })
     }
 }

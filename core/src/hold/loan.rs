@@ -60,7 +60,7 @@ impl Device {
             lender: lender.map(|span| Box::new(span.root())),
         };
         let memory = core.backend.wrap(memory).map_err(|fault| core.health.explain(fault))?;
-        let grant = core.admit_foreign(&order, memory)?;
+        let grant = core.admit_foreign(&order, memory, 0)?;
         Ok(Span::whole(Allocation::from_grant(core, &order, grant, Contents::Unspecified, origin)))
     }
 

@@ -1,4 +1,4 @@
-//! Ways of holding a buffer's bytes: a claim, a mapping, a lease and a loan are one mechanism.
+//! Ways of holding a buffer's bytes: a claim, a mapping, a lease, a loan and a share are one mechanism.
 //!
 //! A hold keeps conflicting work and other holds off its bytes. They are refused, never made to
 //! wait, so a forgotten hold cannot deadlock a program. The memory stays until the last hold ends,
@@ -38,8 +38,17 @@ pub enum HoldKind {
     Lease,
     /// A buffer that another device has [borrowed](crate::Device::borrow).
     Loan,
+    /// A buffer that has been sent to another process.
+    Share,
     /// A call to [`Queue::grow`](crate::Queue::grow) on another thread.
     Growth,
+}
+
+impl HoldKind {
+    /// Growth ends within its call, and shares have events of their own.
+    fn is_traced(self) -> bool {
+        !matches!(self, Self::Growth | Self::Share)
+    }
 }
 
 impl fmt::Display for HoldKind {
@@ -49,6 +58,7 @@ impl fmt::Display for HoldKind {
             Self::Mapping => "a mapping",
             Self::Lease => "a lease",
             Self::Loan => "a loan to another device",
+            Self::Share => "a share with another process",
             Self::Growth => "its growth",
         })
     }
@@ -171,7 +181,7 @@ impl Held {
             lane,
             taken_at: caller,
         });
-        if kind != HoldKind::Growth {
+        if kind.is_traced() {
             let (buffer, recorder) =
                 (span.allocation.generation, &span.allocation.device.health.recorder);
             recorder.emit(|| Event::Hold { buffer, kind, access, site: caller.into() });
@@ -191,7 +201,7 @@ impl Drop for Held {
                 live.tracker
                     .record(self.span.range(), self.access, point, |at| device.has_reached(at));
             }
-            if kind != HoldKind::Growth {
+            if kind.is_traced() {
                 device.health.recorder.emit(|| Event::HoldEnd {
                     buffer: allocation.generation,
                     kind,

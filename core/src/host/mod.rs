@@ -35,7 +35,10 @@ pub fn info() -> DeviceInfo {
     info.software = true;
     let capabilities = &mut info.capabilities;
     capabilities.memory_kinds = MemoryKind::ALL.into();
-    capabilities.host_visible_kinds = MemoryKind::ALL.into();
+    capabilities
+        .memory_kinds
+        .retain(|kind| *kind != MemoryKind::Shareable || cfg!(target_os = "linux"));
+    capabilities.host_visible_kinds = capabilities.memory_kinds.clone();
     capabilities.wraps_host_memory = true;
     (capabilities.concurrent_queues, capabilities.f16, capabilities.subgroups) = (true, true, true);
     // Those of a large GPU, so that what runs on one runs here. WGSL counts bytes in 32 bits.
@@ -92,12 +95,22 @@ impl Machine {
 }
 
 impl Backend for Host {
-    fn allocate(&self, _kind: MemoryKind, bytes: u64) -> Result<Object, Fault> {
+    fn allocate(&self, kind: MemoryKind, bytes: u64) -> Result<Object, Fault> {
         self.0.faults.on_call()?;
         if self.0.faults.exhausted.load(Ordering::SeqCst) {
             return Err(Fault::OutOfMemory);
         }
-        memory::zeroed(bytes)
+        match kind {
+            #[cfg(target_os = "linux")]
+            MemoryKind::Shareable => Ok(Arc::new(crate::share::SealedMemory::create(bytes)?)),
+            _ => memory::zeroed(bytes),
+        }
+    }
+
+    #[cfg(target_os = "linux")]
+    fn export(&self, memory: &Object) -> Result<Arc<std::os::fd::OwnedFd>, Fault> {
+        self.0.faults.on_call()?;
+        crate::share::SealedMemory::descriptor_of(backend::downcast(memory)?)
     }
 
     fn host_memory(&self, memory: &Object) -> Option<HostMemory> {

@@ -32,12 +32,16 @@ impl<T> Pending<T> {
     }
 
     fn block(&mut self, deadline: Option<Deadline>, caller: Caller) -> Result<T> {
-        let waker = match self.state {
-            State::Future(_) => Arc::new(Unpark(thread::current())).into(),
-            _ => Waker::noop().clone(),
-        };
+        let is_future = matches!(self.state, State::Future(_));
+        let waker = is_future.then(|| Waker::from(Arc::new(Unpark(thread::current()))));
         loop {
-            match (self.advance(&waker), deadline) {
+            let progress = self.advance(waker.as_ref());
+            #[cfg(target_os = "linux")]
+            if let State::Remote(remote) = &self.state {
+                remote.block(deadline)?;
+                continue;
+            }
+            match (progress, deadline) {
                 (Progress::Done, _) => return self.take(),
                 (Progress::Needs(fence, reason), _) => fence.block(deadline, reason, caller)?,
                 (Progress::Asleep, Some(deadline)) => thread::park_timeout(deadline.remaining()?),

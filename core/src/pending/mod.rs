@@ -33,6 +33,18 @@ enum State<T> {
     // These locks are never taken; they make `Pending` `Sync`.
     Steps(Mutex<Steps>, T),
     Future(Mutex<BoxedFuture<T>>),
+    #[cfg(target_os = "linux")]
+    Remote(Box<dyn Remote<T>>),
+}
+
+/// A result that comes from another process.
+#[cfg(target_os = "linux")]
+pub(crate) trait Remote<T>: Send + Sync {
+    /// If it is not there yet, `waker` will be called.
+    fn poll(&mut self, waker: Option<&Waker>) -> Option<Result<T>>;
+
+    /// Returns once it is likely to be there. That is quicker than being woken.
+    fn block(&self, deadline: Option<crate::fence::blocking::Deadline>) -> Result<()>;
 }
 
 /// Does what it can, and returns the fence that it needs next, if it is not done.
@@ -76,20 +88,34 @@ impl<T> Pending<T> {
         Self::new(State::Future(Mutex::new(Box::pin(future))))
     }
 
-    /// Whether the result, or an error, can be had without waiting. Never waits.
-    pub fn is_ready(&mut self) -> bool {
-        matches!(self.advance(Waker::noop()), Progress::Done)
+    #[cfg(target_os = "linux")]
+    pub(crate) fn remote(remote: impl Remote<T> + 'static) -> Self {
+        Self::new(State::Remote(Box::new(remote)))
     }
 
-    fn advance(&mut self, waker: &Waker) -> Progress {
+    /// Whether the result, or an error, can be had without waiting. Never waits.
+    pub fn is_ready(&mut self) -> bool {
+        matches!(self.advance(None), Progress::Done)
+    }
+
+    fn advance(&mut self, waker: Option<&Waker>) -> Progress {
         let (needs, reason) = match &mut self.state {
             State::Ready(_) | State::Taken => return Progress::Done,
             State::After(fences, _) => (first_unreached(fences), WaitReason::Fence),
             State::Reading(read, target, bytes) => (read.advance(bytes(target)), WaitReason::Read),
             State::Steps(steps, _) => (steps.get_mut()(), WaitReason::Read),
             State::Future(future) => {
-                let polled = future.get_mut().as_mut().poll(&mut Context::from_waker(waker));
+                let polled = future
+                    .get_mut()
+                    .as_mut()
+                    .poll(&mut Context::from_waker(waker.unwrap_or(Waker::noop())));
                 let Poll::Ready(result) = polled else { return Progress::Asleep };
+                self.state = State::Ready(result);
+                return Progress::Done;
+            }
+            #[cfg(target_os = "linux")]
+            State::Remote(remote) => {
+                let Some(result) = remote.poll(waker) else { return Progress::Asleep };
                 self.state = State::Ready(result);
                 return Progress::Done;
             }
@@ -108,7 +134,7 @@ impl<T> Pending<T> {
             State::After(_, value) | State::Steps(_, value) | State::Reading(_, value, _) => {
                 Ok(value)
             }
-            State::Taken | State::Future(_) => Err(Error::Taken),
+            _ => Err(Error::Taken),
         }
     }
 }
@@ -130,7 +156,7 @@ impl<T> Future for Pending<T> {
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<T>> {
         loop {
-            let fence = match self.advance(context.waker()) {
+            let fence = match self.advance(Some(context.waker())) {
                 Progress::Done => return Poll::Ready(self.take()),
                 Progress::Needs(fence, _) => fence,
                 Progress::Asleep => return Poll::Pending,

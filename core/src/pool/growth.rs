@@ -139,6 +139,12 @@ impl<M: Clone, H> Pool<M, H> {
         Some(Eviction { segment, bytes, memory, paged: true })
     }
 
+    /// Removes a live block that is all of its segment.
+    pub fn retire(&mut self, id: BlockId) -> M {
+        self.usage.reserved -= self.block(id).size;
+        self.remove_segment(id)
+    }
+
     /// Files a hole. A range that is one hole from end to end leaves the pool.
     fn file_hole(&mut self, id: BlockId) {
         let id = self.merge(id, |neighbour| matches!(neighbour, State::Hole));

@@ -17,6 +17,8 @@ const LEAST_CACHE: u64 = 32 * MIB;
 pub(crate) enum Form {
     /// One segment for each buffer, never reused.
     Unpooled,
+    /// Like that, and it leaves the pool when freed: another process may have it mapped for ever.
+    Exposed { unit: u64 },
     /// One segment for each buffer, recycled within its size class.
     Whole,
     /// Blocks split and merged in segments.
@@ -64,6 +66,7 @@ impl Request {
     pub(super) fn block_size(&self) -> u64 {
         match self.form {
             Form::Unpooled => self.size,
+            Form::Exposed { unit } => self.size.next_multiple_of(unit),
             Form::Whole => size_class(self.size),
             Form::Growing { page, .. } => self.size.next_multiple_of(page),
             Form::Segments | Form::Paged { .. } => self.size.next_multiple_of(BLOCK_ALIGNMENT),
@@ -73,7 +76,9 @@ impl Request {
     /// The most that the pool grows by for this request.
     pub fn growth(&self) -> u64 {
         match self.form {
-            Form::Unpooled | Form::Whole | Form::Growing { .. } => self.block_size(),
+            Form::Unpooled | Form::Exposed { .. } | Form::Whole | Form::Growing { .. } => {
+                self.block_size()
+            }
             Form::Paged { page, .. } => self.size.next_multiple_of(page),
             _ if self.size <= SMALL => SMALL_SEGMENT,
             _ => size_class(self.size),
@@ -83,7 +88,7 @@ impl Request {
     /// Whether a block in a plain segment of this size would waste little enough.
     pub(super) fn suits(&self, segment_size: u64) -> bool {
         match self.form {
-            Form::Unpooled => false,
+            Form::Unpooled | Form::Exposed { .. } => false,
             Form::Whole => segment_size <= self.block_size(),
             _ => segment_size <= SMALL_SEGMENT.max(self.size.saturating_mul(MOST_PINNED)),
         }
@@ -101,7 +106,7 @@ impl Form {
             Self::Unpooled => return 0,
             Self::Whole => peak_live / 20 * 3,
             Self::Segments => peak_live / 4,
-            Self::Paged { .. } | Self::Growing { .. } => peak_live / 8,
+            Self::Exposed { .. } | Self::Paged { .. } | Self::Growing { .. } => peak_live / 8,
         };
         peak_live.saturating_add(cache.max(LEAST_CACHE))
     }

@@ -26,7 +26,7 @@ impl Queue {
     /// memory the first growth moves the buffer to addresses of its own, which it then keeps.
     ///
     /// # Errors
-    /// [`Error::CannotGrow`] for a view, a shorter length or adopted memory; [`Error::Held`] if it
+    /// [`Error::CannotGrow`] for a view, a shorter length, adopted or shared memory; [`Error::Held`] if it
     /// could not be written now, or would have to move under a lease; and those of
     /// [`zeros`](Self::zeros). The buffer is then as it was.
     #[track_caller]
@@ -102,6 +102,10 @@ fn begin_growth(span: &Span, caller: Caller) -> Result<(Held, Option<BlockId>)> 
     let refuse = |reason| Err(Error::CannotGrow { label: live.label.clone(), reason });
     if !span.is_whole() {
         return refuse("this handle is a view, or from an arena; grow a whole buffer");
+    }
+    #[cfg(target_os = "linux")]
+    if crate::share::has_crossed(live) {
+        return refuse("it has been shared with another process; copy it to a new buffer");
     }
     if live.place.is_some() && live.block().is_none() {
         return refuse("its memory is not the pool's; copy it to a new buffer");

@@ -75,6 +75,13 @@ impl Queue {
         Ok(Self { kind, ..self.clone() })
     }
 
+    /// The same queue, making buffers that go to another process without a copy if the device has
+    /// [such memory](MemoryKind::Shareable), and ordinary ones if not.
+    #[must_use]
+    pub fn shareable(&self) -> Self {
+        self.with_memory(MemoryKind::Shareable).unwrap_or_else(|_| self.clone())
+    }
+
     /// A new buffer of `len` zeros. Bytes that are overwritten first are never cleared.
     ///
     /// It waits only if memory is short, for work that holds freed buffers; in a browser, never.
@@ -123,7 +130,7 @@ impl Queue {
     }
 
     /// A buffer that serves one call's detour.
-    fn temporary(&self, bytes: u64, contents: Contents, caller: Caller) -> Result<Span> {
+    pub(crate) fn temporary(&self, bytes: u64, contents: Contents, caller: Caller) -> Result<Span> {
         self.allocate_bytes(bytes, MemoryKind::Device, contents, caller)
     }
 

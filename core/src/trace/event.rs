@@ -56,6 +56,12 @@ pub enum Event {
     /// One of its holds ended. The holder's own work on the device, if any, ends at `fence`.
     #[non_exhaustive]
     HoldEnd { buffer: u64, kind: HoldKind, fence: Option<Point> },
+    /// A buffer was sent to the process `peer`, or `received` from it. `share` numbers the share.
+    #[non_exhaustive]
+    Share { share: u64, buffer: u64, peer: Arc<str>, received: bool, access: Access, site: Site },
+    /// That share ended.
+    #[non_exhaustive]
+    ShareEnd { share: u64, buffer: u64 },
     /// A buffer was freed at `site`, or dropped. Work up to `awaits` still uses its block.
     #[non_exhaustive]
     Free { buffer: u64, awaits: Vec<Point>, site: Option<Site> },

@@ -26,6 +26,9 @@ pub(super) struct Outlets {
     /// The waits going on. A program that hangs in one is just what a viewer attaches to.
     #[cfg(not(target_family = "wasm"))]
     pub waits: Vec<(u64, Event)>,
+    /// The shares going on, by number.
+    #[cfg(not(target_family = "wasm"))]
+    pub shares: std::collections::BTreeMap<u64, Event>,
 }
 
 impl Outlets {
@@ -64,6 +67,21 @@ impl Recorder {
         let mut outlets = self.outlets.lock();
         outlets.waits.retain(|(known, _)| *known != wait);
         outlets.distribute(Event::HostWake { wait });
+    }
+
+    #[cfg(target_os = "linux")]
+    pub fn begin_share(&self, share: u64, event: Event) {
+        let mut outlets = self.outlets.lock();
+        outlets.shares.insert(share, event.clone());
+        outlets.distribute(event);
+    }
+
+    #[cfg(target_os = "linux")]
+    pub fn end_share(&self, share: u64) {
+        let mut outlets = self.outlets.lock();
+        if let Some(Event::Share { buffer, .. }) = outlets.shares.remove(&share) {
+            outlets.distribute(Event::ShareEnd { share, buffer });
+        }
     }
 
     /// No event is emitted while `change` runs.

@@ -84,7 +84,8 @@ impl Tape {
                 if gap.is_none() {
                     outlets.tapes.push(self.clone());
                 }
-                let waits = outlets.waits.iter().map(|(_, wait)| wait.clone());
+                let waits = outlets.waits.iter().map(|(_, wait)| wait);
+                let waits = waits.chain(outlets.shares.values()).cloned();
                 let now = self.now();
                 spool.records.extend(
                     gap.into_iter().chain(history).chain(waits).map(|event| Record(now, event)),

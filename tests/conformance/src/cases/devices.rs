@@ -71,7 +71,13 @@ async fn every_kind_of_memory_works_or_is_refused(rig: &Rig) -> Check {
     let (device, queue) = rig.open().await?;
     let (kinds, mixer) = (&device.info().capabilities.memory_kinds, Mixer::new(&device)?);
     ensure!(kinds.contains(&MemoryKind::Device), kinds);
-    for kind in [MemoryKind::Device, MemoryKind::Pinned, MemoryKind::Mapped, MemoryKind::Unified] {
+    for kind in [
+        MemoryKind::Device,
+        MemoryKind::Pinned,
+        MemoryKind::Mapped,
+        MemoryKind::Unified,
+        MemoryKind::Shareable,
+    ] {
         if !kinds.contains(&kind) {
             let error = refused!(queue.with_memory(kind), Error::Unsupported { .. });
             mentions(&error, &[&kind.to_string()])?;

@@ -9,7 +9,7 @@ pub fn trials_on(backend: BackendKind) -> Vec<Trial> {
     trials!(format!("{backend}::manual"), (backend): the_table_of_capabilities_is_true)
 }
 
-fn rows(has: &Capabilities) -> [(&'static str, bool); 11] {
+fn rows(has: &Capabilities) -> [(&'static str, bool); 12] {
     let (kinds, in_place) = (&has.memory_kinds, &has.host_visible_kinds);
     [
         ("Concurrent queues", has.concurrent_queues),
@@ -19,6 +19,7 @@ fn rows(has: &Capabilities) -> [(&'static str, bool); 11] {
         ("Pinned memory", kinds.contains(&MemoryKind::Pinned)),
         ("Mapped memory", kinds.contains(&MemoryKind::Mapped)),
         ("Unified memory", kinds.contains(&MemoryKind::Unified)),
+        ("Shares between processes in place", kinds.contains(&MemoryKind::Shareable)),
         ("Maps device memory in place", in_place.contains(&MemoryKind::Device)),
         ("Maps pinned memory in place", in_place.contains(&MemoryKind::Pinned)),
         ("Maps unified memory in place", in_place.contains(&MemoryKind::Unified)),

@@ -1,0 +1,217 @@
+//! A connection to another process, and the shares that are out on it.
+
+use std::{
+    fmt, io,
+    panic::Location,
+    pin::Pin,
+    sync::Arc,
+    task::{Context, Waker},
+};
+
+use bytemuck::Pod;
+use event_listener::EventListener;
+
+use super::{
+    Parcel,
+    export::{self, Outcome},
+    link::{Link, State},
+    message::{MOST_DIMENSIONS, Shape, bytes_of},
+    socket::Socket,
+};
+use crate::{
+    Access, Buffer, Element, Error, Pending, Result, fence::blocking::Deadline, pending::Remote,
+};
+
+/// One end of a connection between two processes. Either end may send and receive, on any thread.
+///
+/// Dropping it lets no more buffers pass, and waits up to five seconds for those on their way out or
+/// back. Shares that are out go on until they are released.
+pub struct Channel(Arc<Link>);
+
+/// A buffer that another process holds. Dropping this changes nothing.
+pub struct Share {
+    link: Arc<Link>,
+    number: u64,
+    outcome: Outcome,
+}
+
+impl Channel {
+    pub(super) fn over(socket: Socket) -> io::Result<Self> {
+        Link::start(socket).map(Self)
+    }
+
+    /// The process at the other end, unless it is in another container.
+    pub fn peer_id(&self) -> Option<u32> {
+        self.0.socket.peer_id
+    }
+
+    /// Lends `buffer`, or any view, to the other process. Never waits: it goes once the work
+    /// submitted so far allows `access`, and buffers arrive in the order of these calls.
+    ///
+    /// Until it is [released](Share::released), whatever conflicts with `access` is [`Error::Held`]
+    /// here. A buffer from [`Queue::shareable`](crate::Queue::shareable) goes without a copy where
+    /// the device allows; any other takes [a slow path](crate::SlowPath::CopiedShare).
+    ///
+    /// # Errors
+    /// [`Error::Disconnected`], [`Error::BadShare`] if 4,096 are out, and those of
+    /// [`Buffer::claim`].
+    #[track_caller]
+    pub fn send<T: Pod>(&self, buffer: &Buffer<T>, access: Access) -> Result<Share> {
+        self.send_shaped(buffer, &[buffer.len()], access)
+    }
+
+    /// Like [`send`](Self::send), as an array with these lengths, outermost first.
+    ///
+    /// # Errors
+    /// Also [`Error::BadShare`] if they do not make up its length, or are more than eight.
+    #[track_caller]
+    pub fn send_shaped<T: Pod>(
+        &self,
+        buffer: &Buffer<T>,
+        shape: &[u64],
+        access: Access,
+    ) -> Result<Share> {
+        let (layout, bytes) = layout_of::<T>(shape)?;
+        if bytes != buffer.byte_len() {
+            let problem =
+                format!("the shape {shape:?} does not make up its {} elements", buffer.len());
+            return Err(Error::BadShare { problem });
+        }
+        let (number, outcome) =
+            export::send(&self.0, &buffer.span, layout, access, Location::caller())?;
+        Ok(Share { link: self.0.clone(), number, outcome })
+    }
+
+    /// The next buffer, or `None` once the other end has closed.
+    ///
+    /// # Errors
+    /// After the buffers that did arrive, the result is [`Error::Disconnected`] if the other
+    /// process died, lost its device or broke the protocol.
+    pub fn receive(&self) -> Pending<Option<Parcel>> {
+        let is_over =
+            |state: &State| state.failure.is_some() || state.closed_there || state.closed_here;
+        Waiting::until(
+            &self.0,
+            move |state| !state.inbox.is_empty() || is_over(state),
+            |link, state| match state.inbox.pop_front() {
+                Some(delivery) => Ok(Some(Parcel::new(link, delivery))),
+                None => state.failure.clone().map_or(Ok(None), Err),
+            },
+        )
+    }
+}
+
+/// An array of `T` as the protocol describes it, and its size in bytes.
+pub(super) fn layout_of<T: Pod>(shape: &[u64]) -> Result<((Element, Shape), u64)> {
+    let (element, mut lengths) = (Element::of::<T>(), Shape::from_slice(shape));
+    lengths.extend(element.is_none().then_some(Buffer::<T>::ELEMENT_BYTES));
+    let element = element.unwrap_or(Element::U8);
+    let problem = match bytes_of(&lengths, element) {
+        Some(bytes) if lengths.len() <= MOST_DIMENSIONS => return Ok(((element, lengths), bytes)),
+        Some(_) => format!(
+            "{} dimensions are over the limit of {MOST_DIMENSIONS}; merge some",
+            lengths.len()
+        ),
+        None => format!("the size of the shape {shape:?} overflows; check how it was computed"),
+    };
+    Err(Error::BadShare { problem })
+}
+
+impl Drop for Channel {
+    fn drop(&mut self) {
+        self.0.close();
+    }
+}
+
+impl Share {
+    /// Is ready once the other process has let go, and its work on the buffer is done. Work here
+    /// then sees what it wrote.
+    ///
+    /// # Errors
+    /// The result is [`Error::Disconnected`] if the channel ends first. If the process died, the
+    /// share has ended too, and a buffer that it could write is [dead](crate::Ending::Revoked).
+    pub fn released(&self) -> Pending<()> {
+        self.released_then(())
+    }
+
+    pub(super) fn released_then<T: Clone + Send + Sync + 'static>(&self, value: T) -> Pending<T> {
+        let [watched, outcome] = [&self.outcome; 2].map(Arc::clone);
+        Waiting::until(
+            &self.link,
+            move |state| watched.get().is_some() || state.failure.is_some(),
+            move |_, state| {
+                let outcome = outcome.get().cloned().or(state.failure.clone().map(Err));
+                outcome.unwrap_or(Ok(())).map(|()| value.clone())
+            },
+        )
+    }
+
+    /// Stops waiting for a process that does not let go. That may still use the memory, so the
+    /// buffer dies with the share, and no other gets its memory. Does nothing if it has ended.
+    #[track_caller]
+    pub fn revoke(&self) {
+        let caller = Location::caller();
+        self.link.revoke(self.number, |lent| lent.revoke(caller));
+    }
+}
+
+/// A result that can be taken from a link's state once that `is_ready`.
+struct Waiting<Ready, Take> {
+    link: Arc<Link>,
+    is_ready: Ready,
+    take: Take,
+    listener: Option<EventListener>,
+}
+
+impl<T, Ready, Take> Waiting<Ready, Take>
+where
+    Ready: Fn(&State) -> bool + Send + Sync + 'static,
+    Take: Fn(&Arc<Link>, &mut State) -> Result<T> + Send + Sync + 'static,
+{
+    fn until(link: &Arc<Link>, is_ready: Ready, take: Take) -> Pending<T> {
+        Pending::remote(Self { link: link.clone(), is_ready, take, listener: None })
+    }
+}
+
+impl<T, Ready, Take> Remote<T> for Waiting<Ready, Take>
+where
+    Ready: Fn(&State) -> bool + Send + Sync,
+    Take: Fn(&Arc<Link>, &mut State) -> Result<T> + Send + Sync,
+{
+    fn poll(&mut self, waker: Option<&Waker>) -> Option<Result<T>> {
+        loop {
+            let mut state = match self.link.lock() {
+                Ok(state) => state,
+                Err(forked) => return Some(Err(forked)),
+            };
+            if (self.is_ready)(&state) {
+                return Some((self.take)(&self.link, &mut state));
+            }
+            let context = &mut Context::from_waker(waker?);
+            let listener = self.listener.insert(self.link.changed_for_tasks.listen());
+            drop(state);
+            if Pin::new(listener).poll(context).is_pending() {
+                return None;
+            }
+        }
+    }
+
+    fn block(&self, deadline: Option<Deadline>) -> Result<()> {
+        self.link.wait_until(&self.is_ready, deadline)
+    }
+}
+
+impl fmt::Debug for Channel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Channel").field(&self.0.socket.peer).finish()
+    }
+}
+
+impl fmt::Debug for Share {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Share")
+            .field("peer", &self.link.socket.peer)
+            .field("outcome", &self.outcome.get())
+            .finish()
+    }
+}

@@ -1,0 +1,196 @@
+//! One end of a connection, which lasts until nothing is held across it.
+//!
+//! An end hangs up only when it holds nothing of its peer's. So a socket that has closed always
+//! means that the peer has finished with what it was sent, by choice or by death.
+
+mod incoming;
+mod outgoing;
+
+use std::{
+    collections::{BTreeMap, BTreeSet, VecDeque},
+    io,
+    sync::Arc,
+    thread,
+    time::{Duration, Instant},
+};
+
+pub(super) use incoming::Delivery;
+pub(super) use outgoing::{Chore, Post};
+use parking_lot::{Condvar, Mutex, MutexGuard};
+
+use super::{export::Lent, import::Memory, message::Message, socket::Socket};
+use crate::{
+    Error, Result,
+    process::{FORKED, Process},
+};
+
+/// The shares that may be out at a time, in each direction.
+const MOST_SHARES: usize = 4096;
+/// The memories that a receiver keeps mapped for shares to come.
+const MOST_MEMORIES: usize = 256;
+/// How long closing waits for what is still to be sent.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+pub(super) struct Link {
+    pub socket: Socket,
+    process: Process,
+    /// Nothing that holds a buffer may be dropped under this lock: its release takes it too.
+    state: Mutex<State>,
+    changed: Condvar,
+    pub changed_for_tasks: event_listener::Event,
+    posted: Condvar,
+}
+
+#[derive(Default)]
+pub(super) struct State {
+    /// `None` once revoked.
+    lent: BTreeMap<u64, Option<Lent>>,
+    last_sent: u64,
+    /// The memories of ours that the peer knows.
+    introduced: BTreeSet<u64>,
+    outbox: VecDeque<Post>,
+    /// The sending thread has taken a post from the outbox.
+    sending: bool,
+    /// The share whose chore it is doing.
+    preparing: Option<u64>,
+
+    /// The peer's memories, each with the generation of its last share.
+    memories: BTreeMap<u64, (Arc<Memory>, u64)>,
+    last_received: u64,
+    pub inbox: VecDeque<Delivery>,
+    /// The peer's shares that are not released, those in the inbox too.
+    borrowed: usize,
+    /// Received buffers that have been freed, and whose work is not done.
+    returning: usize,
+    /// A thread has the turn to read.
+    reading: bool,
+    /// Counts the waits of the application's threads.
+    waits: u64,
+
+    pub failure: Option<Error>,
+    pub closed_here: bool,
+    pub closed_there: bool,
+    /// The outbox is no longer a reason to stay.
+    impatient: bool,
+    ended: bool,
+}
+
+impl Link {
+    pub fn start(socket: Socket) -> io::Result<Arc<Self>> {
+        let (state, changed, changed_for_tasks, posted) = Default::default();
+        let process = Process::current();
+        let link = Arc::new(Self { socket, process, state, changed, changed_for_tasks, posted });
+        for (name, job) in [
+            ("tenure-receive", Self::keep_reading as fn(&Self)),
+            ("tenure-send", Self::keep_sending),
+        ] {
+            let own = link.clone();
+            let spawned = thread::Builder::new().name(name.into()).spawn(move || job(&own));
+            spawned.inspect_err(|_| link.end(&mut link.state.lock(), true))?;
+        }
+        Ok(link)
+    }
+
+    /// Fails in a forked child, where a thread of the parent may hold the lock for ever.
+    pub fn lock(&self) -> Result<MutexGuard<'_, State>> {
+        if self.process.is_current() {
+            Ok(self.state.lock())
+        } else {
+            Err(self.disconnected(FORKED))
+        }
+    }
+
+    pub fn disconnected(&self, cause: impl ToString) -> Error {
+        Error::Disconnected { peer: self.socket.peer.clone(), cause: cause.to_string() }
+    }
+
+    /// Lets no more shares pass, and waits for those that are on their way out or back.
+    pub fn close(&self) {
+        let Ok(mut state) = self.lock() else { return };
+        state.closed_here = true;
+        if state.failure.is_none() {
+            self.post(&mut state, Post::of(&Message::Close { reason: String::new() }));
+        }
+        while let Some(unread) = state.inbox.pop_front() {
+            self.give_back(&mut state, unread.offer.share, false);
+        }
+        state.memories.clear();
+        self.announce(&mut state);
+        let is_busy = |state: &mut State| {
+            state.sending || (!state.ended && (state.returning > 0 || !state.outbox.is_empty()))
+        };
+        self.changed.wait_while_until(&mut state, is_busy, Instant::now() + PATIENCE);
+        state.impatient = true;
+        self.announce(&mut state);
+    }
+
+    /// Lets no more shares pass, and tells both ends why.
+    fn fail(&self, state: &mut MutexGuard<'_, State>, cause: &str, for_peer: String) {
+        if state.failure.is_none() {
+            state.failure = Some(self.disconnected(cause));
+            self.post(state, Post::of(&Message::Close { reason: for_peer }));
+            self.socket.interrupt();
+        }
+    }
+
+    /// Hangs up if nothing is left to stay for, and wakes all who wait.
+    fn announce(&self, state: &mut MutexGuard<'_, State>) {
+        let is_over = state.closed_here || state.closed_there || state.failure.is_some();
+        let is_quiet = state.impatient || (state.outbox.is_empty() && !state.sending);
+        if is_over
+            && is_quiet
+            && state.borrowed == 0
+            && !state.ended
+            && state.lent.values().all(Option::is_none)
+        {
+            // Without it the peer only takes more care.
+            drop(self.socket.try_send(&Message::Leave.encode(), None));
+            self.end(state, true);
+        }
+        self.changed.notify_all();
+        MutexGuard::unlocked(state, || self.changed_for_tasks.notify(usize::MAX));
+    }
+
+    /// Ends all that is lent. Unless the peer left `in_good_order`, it may have been writing.
+    fn end(&self, state: &mut MutexGuard<'_, State>, in_good_order: bool) {
+        if std::mem::replace(&mut state.ended, true) {
+            return;
+        }
+        self.socket.hang_up();
+        self.posted.notify_all();
+        let cause = if in_good_order { "it has closed" } else { "its process has ended" };
+        let error = state.failure.clone().unwrap_or_else(|| self.disconnected(cause));
+        let first_unsent = state.first_unsent();
+        let (lent, unsent) = (std::mem::take(&mut state.lent), std::mem::take(&mut state.outbox));
+        let memories = std::mem::take(&mut state.memories);
+        // Whoever learns of the failure finds the buffers free already.
+        MutexGuard::unlocked(state, || {
+            drop((unsent, memories));
+            for (share, lent) in lent.into_iter().filter_map(|(share, lent)| Some((share, lent?))) {
+                lent.abandon(error.clone(), !in_good_order && share < first_unsent);
+            }
+        });
+        if !(state.closed_here || state.closed_there) {
+            state.failure.get_or_insert(error);
+        }
+    }
+}
+
+/// Stands for a received buffer that has been freed, until its work is done.
+pub(super) struct Returning(Arc<Link>);
+
+impl Returning {
+    pub fn on(link: &Arc<Link>) -> Self {
+        link.state.lock().returning += 1;
+        Self(link.clone())
+    }
+}
+
+impl Drop for Returning {
+    fn drop(&mut self) {
+        if let Ok(mut state) = self.0.lock() {
+            state.returning -= 1;
+            self.0.changed.notify_all();
+        }
+    }
+}
