@@ -43,6 +43,7 @@ pub(crate) fn open_in(context: Arc<Context>, options: &DeviceOptions) -> Result<
         page_bytes,
         range_bytes: traits.memory_bytes.max(1).next_multiple_of(page_bytes),
     });
+    rules.shareable_unit = traits.shareable_unit.unwrap_or(rules.shareable_unit);
     backend::open(Cuda::new(context, traits), info, rules, options)
 }
 
@@ -68,6 +69,7 @@ fn traits(gpu: &Gpu) -> Result<Traits, String> {
         nvrtc: Installation::choose(Some(gpu.driver.version), architecture),
         memory_bytes: gpu.memory_bytes()?,
         page_bytes: gpu.page_bytes()?,
+        shareable_unit: gpu.shareable_unit()?,
         max_pitch: gpu.attribute(attribute::MAX_PITCH)?.into(),
         multiprocessors: gpu.attribute(attribute::MULTIPROCESSOR_COUNT)?,
         integrated: gpu.attribute(attribute::INTEGRATED)? != 0,
@@ -89,6 +91,7 @@ fn describe(gpu: &Gpu, traits: &Traits) -> Result<DeviceInfo, String> {
     if gpu.attribute(attribute::MANAGED_MEMORY)? != 0 {
         capabilities.memory_kinds.push(MemoryKind::Unified);
     }
+    capabilities.memory_kinds.extend(traits.shareable_unit.map(|_| MemoryKind::Shareable));
     capabilities.host_visible_kinds.push(MemoryKind::Pinned);
     if traits.shares_unified_memory {
         capabilities.host_visible_kinds.push(MemoryKind::Unified);

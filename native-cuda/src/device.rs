@@ -1,5 +1,7 @@
 //! The backend's side of the contract.
 
+#[cfg(target_os = "linux")]
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::{
     any::Any,
     sync::{Arc, Weak},
@@ -35,6 +37,7 @@ pub(crate) struct Traits {
     pub nvrtc: Result<&'static Installation, String>,
     pub memory_bytes: u64,
     pub page_bytes: Option<u64>,
+    pub shareable_unit: Option<u64>,
     pub max_pitch: u64,
     pub multiprocessors: u32,
     /// Its memory is the host's, of which more can be had than is free.
@@ -74,6 +77,12 @@ impl Shared {
         let stream = self.streams.lock().get(&number).and_then(Weak::upgrade);
         stream.ok_or_else(|| Fault::Refused("a stream has closed".into()))
     }
+
+    #[cfg(target_os = "linux")]
+    fn shareable_unit(&self) -> Result<u64, Fault> {
+        let what = "sharing its memory by descriptors; send a buffer of ordinary memory, as a copy";
+        self.traits.shareable_unit.ok_or_else(|| Fault::Unsupported(what.into()))
+    }
 }
 
 impl Backend for Cuda {
@@ -85,6 +94,12 @@ impl Backend for Cuda {
                 Memory::Unified(Arc::new(Allocation::new(context, bytes, true)?))
             }
             MemoryKind::Pinned => Memory::Pinned(Arc::new(Pinned::new(context, bytes)?)),
+            #[cfg(target_os = "linux")]
+            MemoryKind::Shareable => Memory::Shareable(driver::Shareable::create(
+                context,
+                bytes,
+                self.0.shareable_unit()?,
+            )?),
             other => return Err(Fault::Unsupported(format!("{other} memory"))),
         }))
     }
@@ -135,6 +150,32 @@ impl Backend for Cuda {
                 unified.host_memory()
             }
             _ => None,
+        }
+    }
+
+    #[cfg(target_os = "linux")]
+    fn export(&self, memory: &Object) -> Result<Arc<OwnedFd>, Fault> {
+        match downcast(memory)? {
+            Memory::Shareable(memory) => memory.export().map(Arc::new),
+            _ => Err(Fault::Refused("the memory is not shareable".into())),
+        }
+    }
+
+    #[cfg(target_os = "linux")]
+    fn import(&self, descriptor: BorrowedFd<'_>, bytes: u64) -> Result<Object, Fault> {
+        let unit = self.0.shareable_unit()?;
+        let is_possible =
+            (1..=self.0.traits.memory_bytes).contains(&bytes) && bytes.is_multiple_of(unit);
+        let imported = match is_possible {
+            true => driver::Shareable::import(&self.0.context, descriptor, bytes, unit),
+            false => Err(Fault::Refused("none has that size".into())),
+        };
+        match imported {
+            Ok(memory) => Ok(Arc::new(Memory::Shareable(memory))),
+            Err(Fault::Refused(cause)) => Err(Fault::Refused(format!(
+                "the descriptor cannot be mapped as this device's allocation of {bytes} bytes: {cause}"
+            ))),
+            Err(fault) => Err(fault),
         }
     }
 

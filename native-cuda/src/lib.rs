@@ -15,6 +15,8 @@ mod memory;
 mod ptx;
 mod source;
 mod stream;
+#[cfg(all(test, target_os = "linux"))]
+mod tests;
 
 pub use adapter::{devices, open};
 /// The cudarc whose handle types this backend takes and gives.

@@ -7,6 +7,8 @@ use tenure_core::{
     backend::{Fault, Object, downcast},
 };
 
+#[cfg(target_os = "linux")]
+use crate::driver::Shareable;
 use crate::driver::{Allocation, Context, Pinned, Range, is_forked};
 
 pub(crate) enum Memory {
@@ -14,7 +16,21 @@ pub(crate) enum Memory {
     Paged(Range),
     Pinned(Arc<Pinned>),
     Unified(Arc<Allocation>),
+    #[cfg(target_os = "linux")]
+    Shareable(Shareable),
     Adopted(Adopted),
+}
+
+impl Memory {
+    /// Its addresses, if each device needs a grant of its own to reach them.
+    pub fn range(&self) -> Option<&Range> {
+        match self {
+            Self::Paged(range) => Some(range),
+            #[cfg(target_os = "linux")]
+            Self::Shareable(memory) => Some(&memory.range),
+            _ => None,
+        }
+    }
 }
 
 /// The application's own memory.
@@ -51,6 +67,8 @@ impl Place {
             Memory::Paged(memory) => (memory.address, MemoryKind::Device),
             Memory::Pinned(memory) => (memory.address(), MemoryKind::Pinned),
             Memory::Unified(memory) => (memory.address, MemoryKind::Unified),
+            #[cfg(target_os = "linux")]
+            Memory::Shareable(memory) => (memory.range.address, MemoryKind::Device),
             Memory::Adopted(memory) => (memory.address, memory.kind),
         };
         Ok(Self { address: start + offset, kind })

@@ -97,7 +97,7 @@ impl backend::Stream for Stream {
         let theirs = |fault| peer.completion.progress.blame(fault);
 
         there.admit(here);
-        if let Memory::Paged(range) = downcast(from.memory)? {
+        if let Some(range) = downcast::<Memory>(from.memory)?.range() {
             range.admit(&here.gpu).map_err(theirs)?;
         }
         peer.completion.progress.with_event(|event| {

@@ -10,8 +10,8 @@ use std::{
 };
 
 use cudarc::driver::sys::{
-    self, CUDA_MEMCPY2D, CUcontext, CUdevice, CUdeviceptr, CUevent, CUfunction, CUkernel,
-    CUlibrary, CUstream,
+    self, CUDA_MEMCPY2D, CUcontext, CUdevice, CUdeviceptr, CUevent, CUfunction, CUipcMemHandle,
+    CUkernel, CUlibrary, CUstream,
 };
 
 use super::{Status, Version};
@@ -19,6 +19,7 @@ use super::{Status, Version};
 /// Declares the table. A symbol is spelled as `cuda.h` exports it, with its `_v2`.
 macro_rules! functions {
     ($($name:ident($($parameter:ty),*);)*) => {
+        #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only Linux shares"))]
         pub(crate) struct Api {
             $(pub(super) $name: unsafe extern "C" fn($($parameter),*) -> Status,)*
             /// The form that drivers of both major versions have, which CUDA 13's header hides.
@@ -77,6 +78,9 @@ functions! {
     cuMemFree_v2(CUdeviceptr);
     cuMemHostAlloc(*mut *mut c_void, usize, c_uint);
     cuMemFreeHost(*mut c_void);
+    cuMemHostRegister_v2(*mut c_void, usize, c_uint);
+    cuMemHostUnregister(*mut c_void);
+    cuMemHostGetDevicePointer_v2(*mut CUdeviceptr, *mut c_void, c_uint);
     cuPointerGetAttributes(c_uint, *mut Enum, *mut *mut c_void, CUdeviceptr);
 
     cuMemGetAllocationGranularity(*mut usize, *const AllocationProperties, Enum);
@@ -87,6 +91,13 @@ functions! {
     cuMemMap(CUdeviceptr, usize, usize, u64, u64);
     cuMemUnmap(CUdeviceptr, usize);
     cuMemSetAccess(CUdeviceptr, usize, *const AccessGrant, usize);
+
+    cuMemExportToShareableHandle(*mut c_void, u64, Enum, u64);
+    cuMemImportFromShareableHandle(*mut u64, *mut c_void, Enum);
+    cuMemGetHandleForAddressRange(*mut c_void, CUdeviceptr, usize, Enum, u64);
+    cuIpcGetMemHandle(*mut CUipcMemHandle, CUdeviceptr);
+    cuIpcOpenMemHandle_v2(*mut CUdeviceptr, CUipcMemHandle, c_uint);
+    cuIpcCloseMemHandle(CUdeviceptr);
 
     cuStreamCreate(*mut CUstream, c_uint);
     cuStreamDestroy_v2(CUstream);

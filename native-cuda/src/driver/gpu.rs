@@ -71,10 +71,26 @@ impl Gpu {
 
     /// The unit of mapping, if it has virtual memory management.
     pub fn page_bytes(&self) -> Result<Option<u64>, String> {
+        self.granularity(memory::HANDLE_TYPE_NONE, memory::ALLOC_GRANULARITY_RECOMMENDED)
+    }
+
+    /// The unit of the memory that it can share by a descriptor, if it has such.
+    pub fn shareable_unit(&self) -> Result<Option<u64>, String> {
+        let supported = attribute::HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED;
+        if !cfg!(target_os = "linux") || self.attribute(supported)? == 0 {
+            return Ok(None);
+        }
+        self.granularity(
+            memory::HANDLE_TYPE_POSIX_FILE_DESCRIPTOR,
+            memory::ALLOC_GRANULARITY_MINIMUM,
+        )
+    }
+
+    fn granularity(&self, handle_types: u32, which: u32) -> Result<Option<u64>, String> {
         if self.attribute(attribute::VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED)? == 0 {
             return Ok(None);
         }
-        let (properties, which) = (properties(self), memory::ALLOC_GRANULARITY_RECOMMENDED);
+        let properties = properties(self, handle_types);
         // SAFETY: both pointers are to locals.
         let bytes = self.driver.ask(0, |bytes| unsafe {
             call!(self.driver.api, cuMemGetAllocationGranularity(bytes, &properties, which))

@@ -18,6 +18,8 @@ mod gpu;
 mod library;
 mod memory;
 mod range;
+#[cfg(target_os = "linux")]
+mod shareable;
 mod status;
 mod stream;
 
@@ -31,6 +33,8 @@ pub(crate) use gpu::Gpu;
 pub(crate) use library::{Function, LoadError, Shape, Unloader};
 pub(crate) use memory::{Allocation, Pinned};
 pub(crate) use range::Range;
+#[cfg(target_os = "linux")]
+pub(crate) use shareable::Shareable;
 use status::{Failure, Status};
 pub(crate) use stream::{Rectangle, Stream};
 use tenure_core::backend::Process;

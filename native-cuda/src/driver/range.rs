@@ -28,7 +28,7 @@ static RESERVED: AtomicU64 = AtomicU64::new(0);
 pub(crate) struct Range {
     context: Arc<Context>,
     pub address: u64,
-    bytes: u64,
+    pub(super) bytes: u64,
     page: u64,
     state: Mutex<State>,
 }
@@ -56,11 +56,31 @@ impl Range {
         Ok(Self { context: context.clone(), address, bytes, page, state: Mutex::new(state) })
     }
 
+    /// Addresses for all of one allocation, which is mapped there and never in part unmapped.
+    #[cfg(target_os = "linux")]
+    pub(super) fn over(
+        context: &Arc<Context>,
+        handle: u64,
+        bytes: u64,
+        page: u64,
+    ) -> Result<Self, Fault> {
+        let range = Self::reserve(context, bytes, page)?;
+        let (start, mut state) = (range.address, range.state.lock());
+        context.relaxed(|api| {
+            // SAFETY: the addresses are reserved, and the handle is alive.
+            unsafe { call!(api, cuMemMap(start, bytes as usize, 0, handle, 0)) }?;
+            state.mapped.extend(range.pages(start, bytes));
+            set_access(api, start, bytes, &state.grants)
+        })?;
+        drop(state);
+        Ok(range)
+    }
+
     /// Maps all of the pages, or none.
     pub fn map(&self, offset: u64, bytes: u64) -> Result<(), Fault> {
         let (start, mut done) = (self.address + offset, 0);
-        let (properties, mut unreleased) = (properties(&self.context.gpu), None);
-        let mut state = self.state.lock();
+        let properties = properties(&self.context.gpu, memory::HANDLE_TYPE_NONE);
+        let (mut state, mut unreleased) = (self.state.lock(), None);
         let outcome = self.context.relaxed(|api| {
             while done < bytes {
                 let (mut handle, page) = (0, self.page as usize);
@@ -153,10 +173,10 @@ fn grant(gpu: &Gpu) -> AccessGrant {
     AccessGrant { location: location(gpu), flags: memory::ACCESS_FLAGS_PROT_READWRITE }
 }
 
-pub(super) fn properties(gpu: &Gpu) -> AllocationProperties {
+pub(super) fn properties(gpu: &Gpu, handle_types: u32) -> AllocationProperties {
     AllocationProperties {
         kind: memory::ALLOCATION_TYPE_PINNED,
-        handle_types: memory::HANDLE_TYPE_NONE,
+        handle_types,
         location: location(gpu),
         win32_metadata: 0,
         flags: [0; 8],

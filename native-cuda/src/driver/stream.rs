@@ -225,6 +225,16 @@ impl Stream {
     }
 }
 
+impl Context {
+    /// Zeroes new memory, and waits for that on a stream that follows no other.
+    #[cfg(target_os = "linux")]
+    pub(super) fn clear(self: &Arc<Self>, address: u64, bytes: u64) -> Result<(), Fault> {
+        let stream = Stream::new(self)?;
+        stream.try_fill(address, bytes, &[0])?;
+        stream.finish()
+    }
+}
+
 impl Drop for Stream {
     fn drop(&mut self) {
         if is_forked() {

@@ -42,4 +42,5 @@ mod kernels;
 mod machines;
 mod memory;
 mod order;
+mod sharing;
 mod support;

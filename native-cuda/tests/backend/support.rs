@@ -1,10 +1,15 @@
 //! What the tests share.
 
-use std::{fmt::Display, process::Command};
+use std::{
+    fmt::Display,
+    process::Command,
+    time::{Duration, Instant},
+};
 
 use tenure::{
     BackendKind, Buffer, Device, DeviceOptions, Fence, Kernel, KernelSource, Queue, Result,
     cuda::QueueExt,
+    share::{Channel, Listener},
 };
 use tenure_cuda_controls::{Hold, StandIn};
 
@@ -50,6 +55,22 @@ pub fn check_adder(queue: &Queue, kernel: &Kernel) -> Result<()> {
 
 pub fn hold<'a>(stand_in: &'a StandIn, queue: &Queue) -> Hold<'a> {
     stand_in.hold(queue.cuda_stream().unwrap().addr())
+}
+
+/// The two ends of a channel.
+pub fn channels() -> Result<(Channel, Channel)> {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("socket");
+    let listener = Listener::bind(&path)?;
+    Ok((Channel::connect(&path)?, listener.accept()?))
+}
+
+/// Waits for the threads of closed channels, which may hold the last handle to a device.
+pub fn settle(stand_in: &StandIn) {
+    let began = Instant::now();
+    while stand_in.live().of("contexts") > 0 && began.elapsed() < Duration::from_secs(10) {
+        std::thread::sleep(Duration::from_millis(1));
+    }
 }
 
 #[track_caller]

@@ -64,7 +64,8 @@ pub fn with_stack<T>(action: impl FnOnce(&mut Vec<CUcontext>) -> T) -> T {
 
 impl Driver {
     pub fn device(&self, ordinal: CUdevice) -> Status<usize> {
-        let index = usize::try_from(ordinal).ok().filter(|&index| index < self.settings.devices);
+        let index =
+            usize::try_from(ordinal).ok().filter(|&index| index < self.settings.visible_count());
         index.ok_or(CUresult::INVALID_DEVICE)
     }
 

@@ -18,7 +18,7 @@ impl Driver {
             ("streams", self.streams.owners().filter(|&owner| counts(Some(owner))).count()),
             ("events", self.events.values().filter(|event| counts(Some(event.owner))).count()),
             ("modules", self.modules.values().filter(|module| counts(module.owner)).count()),
-            ("allocations", mappings(&[Kind::Device, Kind::Pooled])),
+            ("allocations", mappings(&[Kind::Device, Kind::Pooled, Kind::Opened])),
             ("pinned", mappings(&[Kind::Pinned, Kind::Registered])),
             ("managed", mappings(&[Kind::Managed])),
         ];

@@ -15,3 +15,4 @@ mod objection;
 mod process;
 mod schedule;
 mod settings;
+mod visible;

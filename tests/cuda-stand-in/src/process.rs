@@ -1,8 +1,9 @@
-//! Exit, fork and standard error.
+//! Exit, fork, standard error, and what the kernel says of the process.
 #![allow(unsafe_code)]
 
 use std::fmt::Display;
 use std::io::Write;
+use std::ops::Range;
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -49,4 +50,15 @@ pub fn fail(message: impl Display) -> ! {
 pub fn thread_name() -> String {
     let name = std::fs::read_to_string("/proc/thread-self/comm").unwrap_or_default();
     format!("{:?}", name.trim_end())
+}
+
+pub fn has_read_only_pages(addresses: Range<u64>) -> bool {
+    let is_such = |line: &str| {
+        let (range, permissions) = line.split_once(' ')?;
+        let (start, end) = range.split_once('-')?;
+        let [start, end] = [start, end].map(|it| u64::from_str_radix(it, 16).ok());
+        Some(start? < addresses.end && addresses.start < end? && !permissions.starts_with("rw"))
+    };
+    let maps = std::fs::read("/proc/self/maps").unwrap_or_default();
+    String::from_utf8_lossy(&maps).lines().any(|line| is_such(line) == Some(true))
 }

@@ -8,6 +8,8 @@ const PREFIX: &str = "CUDA_STAND_IN_";
 pub struct Settings {
     pub seed: u64,
     pub devices: usize,
+    /// What `CUDA_VISIBLE_DEVICES` lists.
+    pub cards: Vec<usize>,
     pub memory: usize,
     pub pinned_memory: usize,
     pub version: i32,
@@ -15,6 +17,10 @@ pub struct Settings {
     pub vmm: bool,
     pub pools: bool,
     pub peer_access: bool,
+    pub descriptors: bool,
+    pub dma_buf: bool,
+    pub host_pointers: bool,
+    pub read_only_pages: bool,
     pub pageable_async: bool,
     pub leak_check: bool,
     pub collect: bool,
@@ -37,6 +43,7 @@ impl Default for Settings {
         Self {
             seed: 0,
             devices: MAX_DEVICES,
+            cards: (0..MAX_DEVICES).collect(),
             memory: 8 << 30,
             pinned_memory: 8 << 30,
             version: 13050,
@@ -44,6 +51,10 @@ impl Default for Settings {
             vmm: true,
             pools: true,
             peer_access: true,
+            descriptors: true,
+            dma_buf: true,
+            host_pointers: true,
+            read_only_pages: true,
             pageable_async: true,
             leak_check: true,
             collect: false,
@@ -56,6 +67,9 @@ impl Default for Settings {
 impl Settings {
     pub fn from_environment() -> Result<Self, String> {
         let mut settings = Self::default();
+        if let Ok(list) = std::env::var("CUDA_VISIBLE_DEVICES") {
+            settings.cards = crate::visible::parse(&list);
+        }
         for (variable, value) in std::env::vars_os() {
             if let Some(name) = variable.to_string_lossy().strip_prefix(PREFIX) {
                 settings
@@ -83,6 +97,10 @@ impl Settings {
             "vmm" => self.vmm = switch(value)?,
             "pools" => self.pools = switch(value)?,
             "peer_access" => self.peer_access = switch(value)?,
+            "descriptors" => self.descriptors = switch(value)?,
+            "dma_buf" => self.dma_buf = switch(value)?,
+            "host_pointers" => self.host_pointers = switch(value)?,
+            "read_only_pages" => self.read_only_pages = switch(value)?,
             "pageable_async" => self.pageable_async = switch(value)?,
             "leak_check" => self.leak_check = switch(value)?,
             "collect" => self.collect = switch(value)?,

@@ -22,6 +22,14 @@ pub enum Setting {
     Pools(bool),
     /// Whether the devices can reach each other's memory.
     PeerAccess(bool),
+    /// Whether virtual memory management exports and imports descriptors.
+    Descriptors(bool),
+    /// Whether memory can be exported as a dma-buf.
+    DmaBuf(bool),
+    /// Whether kernels reach registered memory at the host's address.
+    HostPointers(bool),
+    /// Whether read-only pages can be registered.
+    ReadOnlyPages(bool),
     /// Whether an asynchronous copy may use pageable memory.
     PageableAsync(bool),
     /// Whether a leak is an offence.
@@ -44,6 +52,10 @@ impl Setting {
             Self::Vmm(on) => ("vmm", on.into()),
             Self::Pools(on) => ("pools", on.into()),
             Self::PeerAccess(on) => ("peer_access", on.into()),
+            Self::Descriptors(on) => ("descriptors", on.into()),
+            Self::DmaBuf(on) => ("dma_buf", on.into()),
+            Self::HostPointers(on) => ("host_pointers", on.into()),
+            Self::ReadOnlyPages(on) => ("read_only_pages", on.into()),
             Self::PageableAsync(on) => ("pageable_async", on.into()),
             Self::LeakCheck(on) => ("leak_check", on.into()),
             Self::Collect(on) => ("collect", on.into()),

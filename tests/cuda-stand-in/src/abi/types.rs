@@ -84,6 +84,7 @@ structures! {
         win32HandleMetaData: usize,
         allocFlags: [u8; 8],
     }
+    CUipcMemHandle { reserved: [u8; 64] }
     CUexecAffinityParam { r#type: u32, param: u32 }
     CUctxCreateParams { execAffinityParams: usize, numExecAffinityParams: i32, cigParams: usize }
     CUDA_MEMCPY2D {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::ipc::is_open_elsewhere;
 use super::require;
 use crate::abi::*;
 use crate::driver::{Driver, Locked};
@@ -53,6 +54,10 @@ entry_points!(
         }
         let mapping = d.allocation(address, &[Kind::Device, Kind::Pooled, Kind::Managed])?;
         d.forbid_during_capture()?;
+        if is_open_elsewhere(&mapping.block) {
+            let why = format!("cuMemFree: another process has not closed its handle to {mapping}");
+            d.object(Offence::Misuse, why);
+        }
         d.return_to_pool(&mapping);
         d.free_now(mapping)
     }

@@ -231,7 +231,7 @@ fn create(d: &mut Locked, out: Out<CUcontext>, flags: u32, device: CUdevice) -> 
 
 /// A primary context can be bound while it is inactive, though not used.
 fn require_bindable(d: &mut Locked, handle: CUcontext) -> Status {
-    if (0..d.settings.devices).any(|device| Owner::primary(device).handle == handle) {
+    if (0..d.settings.visible_count()).any(|device| Owner::primary(device).handle == handle) {
         return Ok(());
     }
     d.context(handle).map(drop)

@@ -4,6 +4,7 @@ use super::require;
 use crate::abi::*;
 use crate::driver::{Driver, Locked};
 use crate::image::ARCHITECTURE;
+use crate::visible::uuid_of;
 
 pub const MAX_THREADS: u32 = 1024;
 pub const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
@@ -15,7 +16,7 @@ pub const MAX_PITCH: usize = i32::MAX as usize;
 entry_points!(
     #[since(2000)]
     fn cuDeviceGetCount(d: &mut Locked, count: Out<i32>) -> Status {
-        count.set(d.settings.devices as i32)
+        count.set(d.settings.visible_count() as i32)
     }
 
     #[since(2000)]
@@ -25,23 +26,23 @@ entry_points!(
 
     #[since(2000)]
     fn cuDeviceGetName(d: &mut Locked, name: Out<Char>, len: i32, device: CUdevice) -> Status {
-        let text = format!("CUDA stand-in {} (not a GPU)", d.device(device)?);
+        let text = format!("CUDA stand-in {} (not a GPU)", d.card(device)?);
         name.set_text(&text, len.max(0) as usize).map(drop)
     }
 
     #[since(9020)]
     fn cuDeviceGetUuid(d: &mut Locked, uuid: Out<[u8; 16]>, device: CUdevice) -> Status {
-        uuid.set(uuid_of(d.device(device)?))
+        uuid.set(uuid_of(d.card(device)?))
     }
 
     #[since(11040)]
     fn cuDeviceGetUuid_v2(d: &mut Locked, uuid: Out<[u8; 16]>, device: CUdevice) -> Status {
-        uuid.set(uuid_of(d.device(device)?))
+        uuid.set(uuid_of(d.card(device)?))
     }
 
     #[since(4010)]
     fn cuDeviceGetPCIBusId(d: &mut Locked, id: Out<Char>, len: i32, device: CUdevice) -> Status {
-        let text = format!("0000:{:02x}:00.0", bus_of(d.device(device)?));
+        let text = format!("0000:{:02x}:00.0", bus_of(d.card(device)?));
         id.set_text(&text, len.max(0) as usize).map(drop)
     }
 
@@ -58,9 +59,9 @@ entry_points!(
         attribute: CUdevice_attribute,
         device: CUdevice,
     ) -> Status {
-        let device = d.device(device)?;
+        let card = d.card(device)?;
         require((1..CUdevice_attribute::MAX.0).contains(&attribute.0))?;
-        value.set(d.attribute(device, attribute) as i32)
+        value.set(d.attribute(card, attribute) as i32)
     }
 
     #[since(4000)]
@@ -74,18 +75,16 @@ entry_points!(
     }
 );
 
-fn uuid_of(device: usize) -> [u8; 16] {
-    let mut uuid = *b"cuda stand-in #0";
-    uuid[15] += device as u8;
-    uuid
-}
-
-fn bus_of(device: usize) -> u32 {
-    0xf0 + device as u32
+fn bus_of(card: usize) -> u32 {
+    0xf0 + card as u32
 }
 
 impl Driver {
-    fn attribute(&self, device: usize, attribute: CUdevice_attribute) -> u32 {
+    fn card(&self, ordinal: CUdevice) -> Status<usize> {
+        Ok(self.settings.card_of(self.device(ordinal)?))
+    }
+
+    fn attribute(&self, card: usize, attribute: CUdevice_attribute) -> u32 {
         type A = CUdevice_attribute;
         match attribute {
             A::MAX_THREADS_PER_BLOCK | A::MAX_THREADS_PER_MULTIPROCESSOR => MAX_THREADS,
@@ -108,11 +107,15 @@ impl Driver {
             A::TEXTURE_ALIGNMENT => 256,
             A::MULTIPROCESSOR_COUNT | A::ASYNC_ENGINE_COUNT => 2,
             A::MAX_BLOCKS_PER_MULTIPROCESSOR => 16,
-            A::PCI_BUS_ID => bus_of(device),
+            A::PCI_BUS_ID => bus_of(card),
             A::COMPUTE_CAPABILITY_MAJOR => ARCHITECTURE / 10,
             A::COMPUTE_CAPABILITY_MINOR => ARCHITECTURE % 10,
             A::VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED => self.settings.vmm.into(),
             A::MEMORY_POOLS_SUPPORTED => self.settings.pools.into(),
+            A::HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED => self.has_descriptors().into(),
+            A::DMA_BUF_SUPPORTED => self.settings.dma_buf.into(),
+            A::CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM => self.settings.host_pointers.into(),
+            A::READ_ONLY_HOST_REGISTER_SUPPORTED => self.settings.read_only_pages.into(),
             A::GPU_OVERLAP
             | A::CAN_MAP_HOST_MEMORY
             | A::CONCURRENT_KERNELS
@@ -120,7 +123,6 @@ impl Driver {
             | A::STREAM_PRIORITIES_SUPPORTED
             | A::MANAGED_MEMORY
             | A::CONCURRENT_MANAGED_ACCESS
-            | A::CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM
             | A::HOST_REGISTER_SUPPORTED => 1,
             // The rest describe features that the stand-in lacks.
             _ => 0,

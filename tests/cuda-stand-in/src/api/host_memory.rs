@@ -1,12 +1,14 @@
-//! Pinned host memory. With unified addressing, its device address is its host address.
+//! Pinned host memory. Its device address is its host address, unless it was registered on a
+//! device without host pointers.
 
 use std::ffi::c_void;
+use std::sync::Arc;
 
 use super::require;
 use crate::abi::*;
 use crate::driver::{Driver, Locked};
-use crate::memory::{Block, Charge, Kind, Mapping, is_device_address};
-use crate::schedule;
+use crate::memory::{Block, Charge, HOST_PAGE, Kind, Mapping, is_device_address};
+use crate::{process, schedule};
 
 entry_points!(
     #[since(3020)]
@@ -39,16 +41,29 @@ entry_points!(
         let (owner, start) = (d.current()?, pointer.address());
         let end = start.saturating_add(bytes as u64);
         require(start != 0 && bytes > 0 && !is_device_address(end))?;
-        if flags & !(HostRegisterFlags::PORTABLE.0 | HostRegisterFlags::DEVICEMAP.0) != 0 {
+        let read_only = if d.settings.read_only_pages { HostRegisterFlags::READ_ONLY.0 } else { 0 };
+        if flags & !(HostRegisterFlags::PORTABLE.0 | HostRegisterFlags::DEVICEMAP.0 | read_only)
+            != 0
+        {
             return Err(CUresult::NOT_SUPPORTED);
         }
         if d.memory.any_within(start..end) {
             return Err(CUresult::HOST_MEMORY_ALREADY_REGISTERED);
         }
         d.forbid_during_capture()?;
-        let block = Block::callers(start, bytes, Some(charge(d, bytes)?));
-        let mapping = Mapping::new(start, Kind::Registered, owner, block.into(), d.serial);
-        d.memory.insert(Mapping { flags, ..mapping });
+        require(flags & read_only != 0 || !process::has_read_only_pages(start..end))?;
+        let block = Arc::new(Block::callers(start, bytes, Some(charge(d, bytes)?)));
+        let serial = d.serial;
+        let at = |start, kind| Mapping {
+            flags,
+            ..Mapping::new(start, kind, owner, block.clone(), serial)
+        };
+        let mut alias = None;
+        if !d.settings.host_pointers {
+            let page = d.memory.claim(bytes + HOST_PAGE as usize, HOST_PAGE as usize)?;
+            alias = Some(d.memory.insert(at(page + start % HOST_PAGE, Kind::Aliased)).start);
+        }
+        d.memory.insert(Mapping { alias, ..at(start, Kind::Registered) });
         Ok(())
     }
 
@@ -58,6 +73,10 @@ entry_points!(
             return Err(CUresult::HOST_MEMORY_NOT_REGISTERED);
         }
         let mapping = d.allocation(pointer.address(), &[Kind::Registered])?;
+        if let Some(alias) = mapping.alias {
+            d.require_idle(alias, "cuMemHostUnregister", None);
+            d.remove_mapping(alias);
+        }
         let outcome = d.free_now(mapping);
         // The caller is about to free these bytes, under a copy if it has erred.
         schedule::wait_for_running(d);
@@ -72,13 +91,12 @@ entry_points!(
         flags: u32,
     ) -> Status {
         require(flags == 0)?;
-        pinned_flags(d, pointer)?;
-        out.set(pointer.address())
+        out.set(pinned(d, pointer)?.device_address(pointer.address()))
     }
 
     #[since(2030)]
     fn cuMemHostGetFlags(d: &mut Locked, flags: Out<u32>, pointer: Out<c_void>) -> Status {
-        flags.set(pinned_flags(d, pointer)?)
+        flags.set(pinned(d, pointer)?.flags)
     }
 );
 
@@ -103,9 +121,9 @@ fn charge(d: &Driver, bytes: usize) -> Status<Charge> {
     Ok(d.memory.pinned.charge(bytes))
 }
 
-fn pinned_flags(d: &Driver, pointer: Out<c_void>) -> Status<u32> {
+fn pinned(d: &Driver, pointer: Out<c_void>) -> Status<&Arc<Mapping>> {
     d.current()?;
     let mapping = d.memory.live(pointer.address());
     let pinned = mapping.filter(|mapping| matches!(mapping.kind, Kind::Pinned | Kind::Registered));
-    Ok(pinned.ok_or(CUresult::INVALID_VALUE)?.flags)
+    pinned.ok_or(CUresult::INVALID_VALUE)
 }

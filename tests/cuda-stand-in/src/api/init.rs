@@ -11,7 +11,7 @@ entry_points!(
     #[since(2000)]
     fn cuInit(d: &mut Locked, flags: u32) -> Status {
         require(flags == 0)?;
-        if d.settings.devices == 0 {
+        if d.settings.visible_count() == 0 {
             return Err(CUresult::NO_DEVICE);
         }
         process::install_hooks();

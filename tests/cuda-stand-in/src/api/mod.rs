@@ -40,9 +40,11 @@ mod context;
 mod copy;
 mod device;
 mod event;
+mod export;
 mod graph;
 mod host_memory;
 mod init;
+mod ipc;
 mod launch;
 mod library;
 mod memset;
@@ -79,9 +81,11 @@ pub fn entries() -> impl Iterator<Item = &'static Entry> {
         copy::ENTRIES,
         device::ENTRIES,
         event::ENTRIES,
+        export::ENTRIES,
         graph::ENTRIES,
         host_memory::ENTRIES,
         init::ENTRIES,
+        ipc::ENTRIES,
         launch::ENTRIES,
         library::ENTRIES,
         memset::ENTRIES,
@@ -105,7 +109,7 @@ impl Entry {
     }
 
     pub fn is_release(&self) -> bool {
-        let verbs = ["Free", "Destroy", "Release", "Unmap", "Unload", "Unregister"];
+        let verbs = ["Free", "Destroy", "Release", "Unmap", "Unload", "Unregister", "Close"];
         verbs.iter().any(|verb| self.name.contains(verb))
     }
 }

@@ -58,11 +58,12 @@ fn answer(d: &mut Driver, attribute: CUpointer_attribute, address: u64) -> Statu
     Ok(Some(match attribute {
         A::CONTEXT => mapping.owner.map_or(0, |owner| owner.handle.0),
         A::MEMORY_TYPE => match mapping.kind {
-            Kind::Pinned | Kind::Registered => CUmemorytype::HOST.0.into(),
+            Kind::Pinned | Kind::Registered | Kind::Aliased => CUmemorytype::HOST.0.into(),
             _ => CUmemorytype::DEVICE.0.into(),
         },
         A::HOST_POINTER if mapping.kind.is_on_device() => return Ok(None),
-        A::DEVICE_POINTER | A::HOST_POINTER => address,
+        A::HOST_POINTER => mapping.block.host_address() + (address - mapping.start),
+        A::DEVICE_POINTER => mapping.device_address(address),
         A::BUFFER_ID => mapping.made_at,
         A::IS_MANAGED => (mapping.kind == Kind::Managed).into(),
         A::DEVICE_ORDINAL => mapping.device as u64,

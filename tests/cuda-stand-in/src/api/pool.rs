@@ -131,7 +131,7 @@ fn require_pool_work(d: &mut Driver, slot: Slot) -> Status {
 
 impl Driver {
     fn pool(&mut self, handle: CUmemoryPool) -> Status<&mut Pool> {
-        let device = (0..self.settings.devices).find(|&device| pool_of(device) == handle);
+        let device = (0..self.settings.visible_count()).find(|&device| pool_of(device) == handle);
         Ok(&mut self.devices[device.ok_or(CUresult::INVALID_VALUE)?].pool)
     }
 

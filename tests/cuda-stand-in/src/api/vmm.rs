@@ -6,7 +6,7 @@ use super::require;
 use crate::abi::*;
 use crate::context::Owner;
 use crate::driver::{Driver, Locked};
-use crate::memory::{Block, GRANULARITY, Kind, Mapping, Physical};
+use crate::memory::{Block, GRANULARITY, Kind, Label, Mapping, MemoryFile, Physical};
 use crate::objection::Offence;
 
 /// The addresses that can be reserved at one time.
@@ -68,7 +68,16 @@ entry_points!(
         let device = device_for(d, properties)?;
         require(size > 0 && is_granular(size) && flags == 0)?;
         d.health(device)?;
-        let block = Block::hidden(size, Some(d.charge_device(device, size)?))?.into();
+        let charge = Some(d.charge_device(device, size)?);
+        let block = if properties.get()?.requestedHandleTypes == CUmemAllocationHandleType::NONE {
+            Block::hidden(size, charge)?.into()
+        } else {
+            let file = MemoryFile::create(size, Label::new(d.settings.card_of(device), true))?;
+            let block = d.memory.block_in(file, charge);
+            // Now, because no process can tell whether it is the first to touch it.
+            block.fill_with_junk();
+            block
+        };
         let handle = d.new_handle();
         out.set(handle)?;
         d.memory.handles.insert(handle, Physical { block, device });
@@ -184,8 +193,10 @@ fn device_for(d: &Driver, properties: In<CUmemAllocationProp>) -> Status<usize> 
     let properties = properties.get()?;
     require(properties.r#type == CUmemAllocationType::PINNED)?;
     require(properties.win32HandleMetaData == 0)?;
-    if properties.requestedHandleTypes != CUmemAllocationHandleType::NONE {
-        return Err(CUresult::NOT_SUPPORTED);
+    match properties.requestedHandleTypes {
+        CUmemAllocationHandleType::NONE => {}
+        CUmemAllocationHandleType::POSIX_FILE_DESCRIPTOR if d.has_descriptors() => {}
+        _ => return Err(CUresult::NOT_SUPPORTED),
     }
     device_at(d, properties.location)
 }

@@ -2,18 +2,19 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
 
 use rustc_hash::FxHashMap;
 
-use super::{Block, Kind, Mapping, Meter};
+use super::{Block, Charge, Kind, Mapping, MemoryFile, Meter};
 use crate::abi::*;
 use crate::driver::Driver;
 use crate::objection::Offence;
 use crate::schedule::Clock;
 
 pub const GRANULARITY: usize = 2 << 20;
+pub const HOST_PAGE: u64 = 4096;
 
 /// Above all that a process can map, so the host faults on a device pointer.
 const DEVICE_ADDRESSES: Range<u64> = 1 << 48..1 << 56;
@@ -31,6 +32,13 @@ pub struct Physical {
     pub device: usize,
 }
 
+impl Physical {
+    /// Its file, if it was created to be exported.
+    pub fn exportable(&self) -> Option<&MemoryFile> {
+        self.block.file().filter(|file| file.label.exportable)
+    }
+}
+
 #[derive(Default)]
 pub struct AddressSpace {
     mappings: BTreeMap<u64, Arc<Mapping>>,
@@ -38,6 +46,8 @@ pub struct AddressSpace {
     pub handles: FxHashMap<CUmemGenericAllocationHandle, Physical>,
     pub pinned: Meter,
     claimed: u64,
+    /// The blocks in memory files, by the id in their label.
+    files: FxHashMap<u64, Weak<Block>>,
     /// Freed pinned and managed memory, whose addresses must not pass for ordinary memory yet.
     quarantine: VecDeque<Block>,
 }
@@ -63,6 +73,15 @@ impl AddressSpace {
         let mapping = Arc::new(mapping);
         self.mappings.insert(mapping.start, mapping.clone());
         mapping
+    }
+
+    /// A process has one block for a file, so that races between its mappings are noticed.
+    pub fn block_in(&mut self, file: MemoryFile, charge: Option<Charge>) -> Arc<Block> {
+        self.files.retain(|_, block| block.strong_count() > 0);
+        let known = self.files.entry(file.label.id).or_default();
+        let block = known.upgrade().unwrap_or_else(|| Block::in_file(file, charge).into());
+        *known = Arc::downgrade(&block);
+        block
     }
 
     pub fn mappings(&self) -> impl Iterator<Item = &Arc<Mapping>> {

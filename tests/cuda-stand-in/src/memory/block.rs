@@ -6,11 +6,12 @@
 
 use std::ops::Range;
 use std::ptr;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
+use super::MemoryFile;
 use super::history::History;
 use crate::abi::{CUresult, Status};
 
@@ -48,12 +49,15 @@ enum Source {
     Heap,
     Pages,
     Caller,
+    File,
 }
 
 pub struct Block {
     base: usize,
     len: usize,
     source: Source,
+    /// Once it is set, the bytes are there and not at `base`.
+    file: OnceLock<MemoryFile>,
     untouched: Box<[AtomicBool]>,
     charge: Mutex<Option<Charge>>,
     pub history: Mutex<History>,
@@ -87,6 +91,13 @@ impl Block {
         Self::new(address as usize, len, Source::Caller, charge)
     }
 
+    /// Memory that other processes may have written already.
+    pub fn in_file(file: MemoryFile, charge: Option<Charge>) -> Self {
+        let block = Self::new(file.base, file.len, Source::File, charge);
+        block.file.get_or_init(|| file);
+        block
+    }
+
     fn pages(len: usize, charge: Option<Charge>) -> Status<Self> {
         let access = libc::PROT_READ | libc::PROT_WRITE;
         let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
@@ -103,9 +114,13 @@ impl Block {
     }
 
     fn new(base: usize, len: usize, source: Source, charge: Option<Charge>) -> Self {
-        let chunks = if matches!(source, Source::Caller) { 0 } else { len.div_ceil(CHUNK) };
+        let chunks = match source {
+            Source::Heap | Source::Pages => len.div_ceil(CHUNK),
+            Source::Caller | Source::File => 0,
+        };
         let untouched = (0..chunks).map(|_| AtomicBool::new(true)).collect();
-        Self { base, len, source, untouched, charge: Mutex::new(charge), history: Mutex::default() }
+        let (file, history) = Default::default();
+        Self { base, len, source, file, untouched, charge: Mutex::new(charge), history }
     }
 
     pub fn host_address(&self) -> u64 {
@@ -114,6 +129,24 @@ impl Block {
 
     pub fn len(&self) -> usize {
         self.len
+    }
+
+    pub fn file(&self) -> Option<&MemoryFile> {
+        self.file.get()
+    }
+
+    /// No work may be running.
+    pub fn move_to(&self, file: MemoryFile) -> &MemoryFile {
+        assert_eq!(file.len, self.len);
+        // SAFETY: both have `len` bytes, and the file's mapping is new.
+        unsafe {
+            ptr::copy_nonoverlapping(self.pointer(0..self.len), file.base as *mut _, self.len)
+        };
+        self.file.get_or_init(|| file)
+    }
+
+    pub fn fill_with_junk(&self) {
+        self.fill(0..self.len, JUNK);
     }
 
     /// Gives the pages back but keeps their addresses, so that the host faults if it returns.
@@ -166,7 +199,7 @@ impl Block {
             }
             chunk += 1;
         }
-        (self.base + range.start) as *mut u8
+        (self.file().map_or(self.base, |file| file.base) + range.start) as *mut u8
     }
 }
 
@@ -196,7 +229,7 @@ impl Drop for Block {
             Source::Heap => unsafe { libc::free(self.base as *mut _) },
             // SAFETY: the block got these pages from `mmap`.
             Source::Pages => _ = unsafe { libc::munmap(self.base as *mut _, self.len) },
-            Source::Caller => {}
+            Source::Caller | Source::File => {}
         }
     }
 }

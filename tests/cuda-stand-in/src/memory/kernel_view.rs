@@ -93,6 +93,11 @@ impl KernelView {
             self.refusal = Some((Offence::WrongContext, why));
             return None;
         }
+        if mapping.alias.is_some() {
+            let why = format!("kernels reach {mapping} only by cuMemHostGetDevicePointer");
+            self.refusal = Some((Offence::BadAddress, why));
+            return None;
+        }
         let stretch = address / WINDOW;
         let start = mapping.start.max(stretch * WINDOW);
         let end = mapping.end().min((stretch + 1) * WINDOW);

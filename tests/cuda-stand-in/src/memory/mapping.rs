@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 use parking_lot::Mutex;
 
 use super::{Block, Touch};
-use crate::abi::CUmemAccess_flags;
+use crate::abi::{CUmemAccess_flags, HostRegisterFlags};
 use crate::context::{Context, Owner};
 use crate::schedule::Clock;
 use crate::settings::MAX_DEVICES;
@@ -21,8 +21,12 @@ pub enum Kind {
     Pooled,
     /// From `cuMemMap`.
     Mapped,
+    /// From `cuIpcOpenMemHandle`.
+    Opened,
     Pinned,
     Registered,
+    /// Registered memory at the address that kernels must use, where that is not the host's.
+    Aliased,
     Managed,
     /// Ordinary host memory, or a copy of it, for the length of one transfer.
     Pageable,
@@ -30,7 +34,7 @@ pub enum Kind {
 
 impl Kind {
     pub fn is_on_device(self) -> bool {
-        matches!(self, Self::Device | Self::Pooled | Self::Mapped)
+        matches!(self, Self::Device | Self::Pooled | Self::Mapped | Self::Opened)
     }
 }
 
@@ -51,6 +55,10 @@ pub struct Mapping {
     pub removed: AtomicBool,
     /// For mapped memory, what each device may do.
     pub access: [AtomicU32; MAX_DEVICES],
+    /// For opened memory, the closes that are still to come.
+    pub opens: AtomicU32,
+    /// For registered memory, the start of its aliased twin.
+    pub alias: Option<u64>,
     /// Covers all finished work that used it.
     pub uses: Mutex<Clock>,
 }
@@ -69,12 +77,19 @@ impl Mapping {
             freed_at: AtomicU64::new(u64::MAX),
             removed: AtomicBool::new(false),
             access: Default::default(),
+            opens: AtomicU32::new(1),
+            alias: None,
             uses: Mutex::default(),
         }
     }
 
     pub fn end(&self) -> u64 {
         self.start + self.len as u64
+    }
+
+    /// Where kernels find the byte at `address`.
+    pub fn device_address(&self, address: u64) -> u64 {
+        self.alias.map_or(address, |alias| alias + (address - self.start))
     }
 
     pub fn is_freed(&self) -> bool {
@@ -100,9 +115,13 @@ impl Mapping {
             (Kind::Device, Some(owner)) => {
                 owner == context.owner || context.peers.contains(&owner.handle)
             }
-            // Peer access between contexts does not extend to these two.
+            // Peer access between contexts does not extend to these three.
+            (Kind::Opened, Some(owner)) => owner == context.owner,
             (Kind::Pooled, _) => self.device == context.owner.device,
             (Kind::Mapped, _) => self.grants(context.owner.device, touch),
+            (Kind::Registered | Kind::Aliased, _) => {
+                touch == Touch::Read || self.flags & HostRegisterFlags::READ_ONLY.0 == 0
+            }
             _ => true,
         }
     }

@@ -117,6 +117,13 @@ pub fn wait_for_running(d: &mut Locked) {
     }
 }
 
+/// Returns when no operation is running. None starts while the lock is held.
+pub fn wait_until_still(d: &mut Locked) {
+    while d.engine.running.is_some() {
+        PROGRESS.wait(d);
+    }
+}
+
 pub fn run_what_can_run(d: &mut Locked) {
     while step(d) {}
 }

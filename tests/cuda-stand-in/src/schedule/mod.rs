@@ -10,5 +10,7 @@ mod streams;
 pub use capture::{Capture, CapturePoint, THREAD_MODE};
 pub use clock::{Clock, Moment, Slot};
 pub use command::{Command, KernelLaunch, Rows, Shape, Side, Work};
-pub use engine::{Engine, poll, run_what_can_run, synchronise, wait, wait_for_running, wake_all};
+pub use engine::{
+    Engine, poll, run_what_can_run, synchronise, wait, wait_for_running, wait_until_still, wake_all,
+};
 pub use streams::{Operation, Streams};

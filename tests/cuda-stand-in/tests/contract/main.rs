@@ -10,6 +10,7 @@ mod contexts;
 mod graphs;
 mod kernels;
 mod memory;
+mod sharing;
 mod streams;
 mod transfers;
 

@@ -11,6 +11,7 @@ mod images;
 mod lifetimes;
 mod loudness;
 mod ordering;
+mod sharing;
 
 use support::*;
 use tenure_cuda_controls::{Offence, Setting, StandIn};

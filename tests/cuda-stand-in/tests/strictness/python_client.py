@@ -1,6 +1,12 @@
-"""Drives the stand-in through NVIDIA's cuda-bindings, and prints the device's name."""
+"""Drives the stand-in through NVIDIA's cuda-bindings, and prints the device's name.
+
+Given a classic handle in hexadecimal, and an exported descriptor as standard input, it trades one
+word between the two memories instead.
+"""
 
 import ctypes
+import os
+import sys
 from pathlib import Path
 
 from cuda.bindings import driver as cu
@@ -15,7 +21,7 @@ def ok(result):
     return values[0] if len(values) == 1 else values
 
 
-def map_new_memory(device):
+def map_memory(device, imported=None):
     properties = cu.CUmemAllocationProp()
     properties.type = cu.CUmemAllocationType.CU_MEM_ALLOCATION_TYPE_PINNED
     properties.location.type = cu.CUmemLocationType.CU_MEM_LOCATION_TYPE_DEVICE
@@ -23,7 +29,7 @@ def map_new_memory(device):
     minimum = cu.CUmemAllocationGranularity_flags.CU_MEM_ALLOC_GRANULARITY_MINIMUM
     size = ok(cu.cuMemGetAllocationGranularity(properties, minimum))
     address = ok(cu.cuMemAddressReserve(size, 0, 0, 0))
-    handle = ok(cu.cuMemCreate(size, properties, 0))
+    handle = imported or ok(cu.cuMemCreate(size, properties, 0))
     ok(cu.cuMemMap(address, size, 0, handle, 0))
     ok(cu.cuMemRelease(handle))
     access = cu.CUmemAccessDesc()
@@ -45,6 +51,28 @@ def capture_addition(stream, function, address):
     return executable
 
 
+def trade(text):
+    ok(cu.cuInit(0))
+    device = ok(cu.cuDeviceGet(0))
+    context = ok(cu.cuCtxCreate(None, 0, device))
+    kind = cu.CUmemAllocationHandleType.CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
+    descriptor = os.dup(sys.stdin.fileno())
+    mapped, size = map_memory(device, ok(cu.cuMemImportFromShareableHandle(descriptor, kind)))
+    handle = cu.CUipcMemHandle()
+    ctypes.memmove(handle.getPtr(), bytes.fromhex(text), 64)
+    lazy = cu.CUipcMem_flags.CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS
+    plain = ok(cu.cuIpcOpenMemHandle(handle, lazy))
+
+    ok(cu.cuMemcpyDtoD(mapped, plain, 4))
+    ok(cu.cuMemcpyDtoD(int(plain) + 4, int(mapped) + 4, 4))
+    ok(cu.cuCtxSynchronize())
+
+    ok(cu.cuIpcCloseMemHandle(plain))
+    ok(cu.cuMemUnmap(mapped, size))
+    ok(cu.cuMemAddressFree(mapped, size))
+    ok(cu.cuCtxDestroy(context))
+
+
 def main():
     ok(cu.cuInit(0))
     device = ok(cu.cuDeviceGet(0))
@@ -59,7 +87,7 @@ def main():
     transfer, compute = (ok(cu.cuStreamCreate(non_blocking)) for _ in range(2))
     uploaded = ok(cu.cuEventCreate(0))
     pinned = ok(cu.cuMemHostAlloc(BYTES, 0))
-    address, size = map_new_memory(device)
+    address, size = map_memory(device)
     ordinal = cu.CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL
     assert ok(cu.cuPointerGetAttribute(ordinal, address)) == 0
     addition = capture_addition(compute, function, address)
@@ -87,4 +115,7 @@ def main():
     print(ok(cu.cuDeviceGetName(64, device)).split(b"\0")[0].decode())
 
 
-main()
+if sys.argv[1:]:
+    trade(sys.argv[1])
+else:
+    main()

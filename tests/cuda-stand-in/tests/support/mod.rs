@@ -39,6 +39,8 @@ macro_rules! get {
     }};
 }
 
+pub mod sharing;
+
 /// Declares tests that need a CUDA driver.
 macro_rules! with_driver {
     ($($test:item)*) => {$(
