@@ -1,13 +1,13 @@
 //! A history's totals and findings, as text and as JSON.
 
-use std::fmt;
+use std::{collections::BTreeMap, fmt};
 
 use serde::Serialize;
 use tenure_core::ByteSize;
 
 use crate::{
     findings::{self, Finding, Wait},
-    history::{Clock, History, Holder, count, total},
+    history::{Clock, History, Holder, Snapshot, count, total},
 };
 
 const HOLDERS_SHOWN: usize = 5;
@@ -37,9 +37,38 @@ pub struct Report<'a> {
     pub peak_reserved_bytes: u64,
     pub holders_at_peak: Vec<Holder>,
     pub longest_waits: Vec<Wait>,
+    pub shares: Vec<Shared>,
     pub findings: Vec<Finding>,
     #[serde(skip)]
     history: &'a History,
+}
+
+/// The buffers that are lent to one process at the end, or have been received from it.
+#[derive(Serialize)]
+pub struct Shared {
+    pub peer: String,
+    pub received: bool,
+    pub buffers: u64,
+    pub bytes: u64,
+}
+
+fn shares(history: &History, end: &Snapshot) -> Vec<Shared> {
+    let mut by_peer = BTreeMap::<_, BTreeMap<_, _>>::new();
+    for buffer in end.live() {
+        for share in history.shares(buffer, end.time) {
+            by_peer
+                .entry((&*share.peer, share.received))
+                .or_default()
+                .insert(buffer.born, buffer.bytes);
+        }
+    }
+    let totals = by_peer.into_iter().map(|((peer, received), sizes)| Shared {
+        peer: peer.into(),
+        received,
+        buffers: sizes.len() as u64,
+        bytes: total(sizes.into_values()),
+    });
+    totals.collect()
 }
 
 impl<'a> Report<'a> {
@@ -66,6 +95,7 @@ impl<'a> Report<'a> {
             peak_reserved_bytes: history.peak_reserved,
             holders_at_peak: peak.map(|peak| peak.holders(HOLDERS_SHOWN)).unwrap_or_default(),
             longest_waits: findings::longest_waits(history, WAITS_SHOWN),
+            shares: shares(history, &end),
             findings: findings::find(history),
             history,
         }
@@ -93,6 +123,11 @@ impl<'a> Report<'a> {
             (count(self.live_buffers, "buffer"), count(self.segments, "segment"));
         writeln!(f, "\nAt the end   {live} live in {buffers}, {reserved} reserved in {segments}")?;
         writeln!(f, "             {cached} cached, {pending} awaiting fences")?;
+        for Shared { peer, received, buffers, bytes } in &self.shares {
+            let (size, buffers) = (ByteSize(*bytes), count(*buffers, "buffer"));
+            let direction = if *received { "received from" } else { "lent to" };
+            writeln!(f, "             {size} in {buffers} {direction} {peer}")?;
+        }
         let [live, reserved] = [self.peak_live_bytes, self.peak_reserved_bytes].map(ByteSize);
         writeln!(f, "At the peak  {live} live, {reserved} reserved")?;
         self.holders_at_peak.iter().try_for_each(|holder| writeln!(f, "             {holder}"))?;

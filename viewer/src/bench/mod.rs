@@ -5,6 +5,8 @@ mod cuda;
 mod kernels;
 mod measure;
 mod model;
+#[cfg(target_os = "linux")]
+mod share;
 mod wgpu;
 
 use std::error::Error;
@@ -21,6 +23,11 @@ pub(crate) struct Benchmark {
     pub run: fn(&Device) -> Outcome<Vec<Row>>,
 }
 
+const SHARING: &[Benchmark] = &[
+    #[cfg(target_os = "linux")]
+    Benchmark { name: "share", run: share::run },
+];
+
 /// The benchmarks that `backend` has peers for.
 pub(crate) fn benchmarks(backend: BackendKind) -> Vec<Benchmark> {
     let own = match backend {
@@ -29,7 +36,9 @@ pub(crate) fn benchmarks(backend: BackendKind) -> Vec<Benchmark> {
         BackendKind::Host => kernels::BENCHMARKS,
         _ => &[],
     };
-    [own, model::BENCHMARKS].concat()
+    // Elsewhere a frame is copied, which is a transfer's time and not a handover's.
+    let shares_in_place = matches!(backend, BackendKind::Cuda | BackendKind::Host);
+    [own, model::BENCHMARKS, if shares_in_place { SHARING } else { &[] }].concat()
 }
 
 /// The smallest launch that depends on the one before it.

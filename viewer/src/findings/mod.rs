@@ -53,6 +53,13 @@ impl Finding {
         }
     }
 
+    /// Whether it may be only a small cache that is filling, which a running program will soon show.
+    #[cfg(feature = "widget")]
+    pub fn is_premature(&self) -> bool {
+        const LEAST_MARKS: u64 = 16;
+        matches!(self, Self::Leak(leak) if leak.marks.is_some_and(|marks| marks < LEAST_MARKS))
+    }
+
     /// The call to blame.
     pub fn site(&self) -> &Text {
         match self {

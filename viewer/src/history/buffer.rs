@@ -67,6 +67,27 @@ pub struct Holds {
     pub handles_and_views: Option<(u32, u32)>,
     /// Its claims, mappings, leases and loans, and where they began.
     pub open: Vec<(HoldKind, Text)>,
+    /// Its shares with other processes.
+    pub shares: Vec<Share>,
+}
+
+/// A buffer's tie to another process.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Share {
+    pub number: u64,
+    pub peer: Text,
+    /// The buffer is the peer's, and not lent to it.
+    pub received: bool,
+    pub access: Access,
+    pub site: Text,
+}
+
+impl fmt::Display for Share {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let direction = if self.received { "received from" } else { "lent to" };
+        let purpose = if self.access == Access::Write { "writing" } else { "reading" };
+        write!(f, "{direction} {} for {purpose}, at {}", self.peer, self.site)
+    }
 }
 
 /// One access of a submission's.
@@ -112,11 +133,17 @@ impl History {
         self.holds_from(head, time)
     }
 
+    /// Its shares with other processes at `time`.
+    pub fn shares(&self, buffer: &Buffer, time: Time) -> &[Share] {
+        let latest = self.holds.until(buffer.holds, time).next().filter(|_| time < buffer.freed);
+        latest.map_or(&[], |entry| &entry.value.shares)
+    }
+
     pub(super) fn holds_from(&self, head: Head, time: Time) -> Holds {
         // Tenure tells of changes from one handle, and other sources tell nothing.
         let handles_and_views = self.source.backend.is_some().then_some((1, 0));
         let latest = self.holds.until(head, time).next().map(|entry| entry.value.clone());
-        latest.unwrap_or(Holds { handles_and_views, open: Vec::new() })
+        latest.unwrap_or(Holds { handles_and_views, ..Holds::default() })
     }
 
     /// The fences of the work on `buffer` that was in flight at `time`: the last of each timeline.

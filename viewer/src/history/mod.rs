@@ -26,7 +26,7 @@ mod text;
 
 use std::sync::Arc;
 
-pub use buffer::{Block, Buffer, Holds, Touch};
+pub use buffer::{Block, Buffer, Holds, Share, Touch};
 pub use clock::{Clock, NEVER, Time};
 pub use levels::{Level, Levels, Series};
 pub use queues::{HostWait, Lane, Queues, Submission};

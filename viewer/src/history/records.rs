@@ -4,7 +4,9 @@ use std::io::BufRead;
 
 use tenure_core::trace::{Event, Header, Reader, Record, Verb};
 
-use super::{Clock, History, Holds, HostWait, NEVER, Source, Submission, Touch, queues::QueueWait};
+use super::{
+    Clock, History, Holds, HostWait, NEVER, Share, Source, Submission, Touch, queues::QueueWait,
+};
 
 /// More holds of one buffer at a time are not listed.
 const MOST_HOLDS: usize = 16;
@@ -72,6 +74,22 @@ impl History {
                     if let Some(index) = open.iter().position(|hold| hold.0 == *kind) {
                         open.remove(index);
                     }
+                });
+            }
+            Event::Share { share, buffer, peer, received, access, site, .. } => {
+                self.tick(time);
+                let (peer, site) = (self.texts.intern(peer), self.texts.intern(site));
+                let share =
+                    Share { number: *share, peer, received: *received, access: *access, site };
+                self.change_holds(*buffer, |holds| {
+                    holds.shares.push(share);
+                    holds.shares.truncate(MOST_HOLDS);
+                });
+            }
+            Event::ShareEnd { share, buffer, .. } => {
+                self.tick(time);
+                self.change_holds(*buffer, |holds| {
+                    holds.shares.retain(|each| each.number != *share)
                 });
             }
             Event::Label { buffer, label, .. } => self.label(time, *buffer, label),

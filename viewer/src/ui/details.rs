@@ -19,18 +19,19 @@ pub fn show(ui: &mut Ui, scene: &Scene, focus: &mut Focus) {
     let clock = scene.history.source.clock;
     let label = buffer.label.as_deref().unwrap_or("none");
     let (size, kind) = (ByteSize(buffer.bytes), buffer.kind);
+    let shares = scene.history.shares(buffer, scene.time).iter();
+    let shares = shares.map(|share| ("Shared", share.to_string()));
     let facts = [
         ("Label", label.to_owned()),
         ("Size", format!("{size} ({} bytes) of {kind} memory", buffer.bytes)),
         ("Generation", buffer.generation.to_string()),
         ("Made", format!("at {}, by {}", clock.moment(buffer.born), buffer.site)),
         state(scene, buffer),
-        ("Awaits", awaited(scene, buffer)),
-        ("Last used", accesses(scene, buffer)),
     ];
+    let work = [("Awaits", awaited(scene, buffer)), ("Last used", accesses(scene, buffer))];
     let width = (ui.available_width() - 90.0).max(60.0);
     Grid::new("facts").num_columns(2).max_col_width(width).spacing([8.0, 2.0]).show(ui, |ui| {
-        for (name, value) in facts {
+        for (name, value) in facts.into_iter().chain(shares).chain(work) {
             ui.with_layout(egui::Layout::top_down(egui::Align::Min), |ui| {
                 ui.add(Label::new(egui::RichText::new(name).strong()).extend());
             });
@@ -54,9 +55,11 @@ fn state(scene: &Scene, buffer: &Buffer) -> (&'static str, String) {
         let is_held = scene.snapshot.index_of(buffer.born).is_some();
         return ("State", how + if is_held { "; work in flight holds its block" } else { "" });
     }
-    let Holds { handles_and_views, open } = history.holds(buffer.born, time);
+    let Holds { handles_and_views, open, shares } = history.holds(buffer.born, time);
+    let lent = shares.iter().filter(|share| !share.received).count() as u32;
     let counts = handles_and_views.into_iter();
     let counts = counts.flat_map(|(handles, views)| [(handles, "handle"), (views, "view")]);
+    let counts = counts.chain([(lent, "share")]);
     let mut reasons: Vec<_> =
         counts.filter(|it| it.0 > 0).map(|(number, noun)| count(number.into(), noun)).collect();
     reasons.extend(open.iter().map(|(kind, site)| format!("{kind} from {site}")));

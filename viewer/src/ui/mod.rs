@@ -141,6 +141,7 @@ impl View {
         });
         if is_due {
             let findings = crate::findings::find(history).into_iter();
+            let findings = findings.filter(|finding| !(is_live && finding.is_premature()));
             self.findings = findings.map(|it| (it.clone(), it.account(history))).collect();
             self.reviewed = Some((history.end, is_live));
         }

@@ -36,14 +36,14 @@ impl Column {
     ];
 
     /// Amounts come largest first, and names in alphabetical order.
-    fn compare(self, a: &Buffer, b: &Buffer, snapshot: &Snapshot) -> Ordering {
+    fn compare(self, a: &Buffer, b: &Buffer, scene: &Scene) -> Ordering {
         match self {
             Self::Generation => a.generation.cmp(&b.generation),
             Self::Label => (a.label.is_none(), a.label.as_deref())
                 .cmp(&(b.label.is_none(), b.label.as_deref())),
             Self::Size => b.bytes.cmp(&a.bytes),
             Self::Age => a.born.cmp(&b.born),
-            Self::State => (a.freed > snapshot.time).cmp(&(b.freed > snapshot.time)),
+            Self::State => state(a, scene).cmp(state(b, scene)),
             Self::Site => (*a.site).cmp(&b.site),
         }
     }
@@ -54,13 +54,21 @@ impl Column {
             Self::Label => buffer.label.as_deref().unwrap_or_default().to_owned(),
             Self::Size => ByteSize(buffer.bytes).to_string(),
             Self::Age => scene.history.source.clock.length(scene.time.saturating_sub(buffer.born)),
-            Self::State => if buffer.freed > scene.snapshot.time { "live" } else { "freed" }.into(),
+            Self::State => state(buffer, scene).into(),
             Self::Site => paint::tail(&buffer.site, (width / 6.3) as usize),
         }
     }
 
     fn is_amount(self) -> bool {
         matches!(self, Self::Size | Self::Age)
+    }
+}
+
+fn state(buffer: &Buffer, scene: &Scene) -> &'static str {
+    match scene.snapshot.time {
+        time if buffer.freed <= time => "freed",
+        time if scene.history.shares(buffer, time).is_empty() => "live",
+        _ => "shared",
     }
 }
 
@@ -97,13 +105,16 @@ impl Table {
         let admits = |buffer: &Buffer| match exact {
             Some(site) => buffer.site == *site,
             None => {
-                wanted.is_empty() || buffer.label.iter().chain([&buffer.site]).any(&mut matches)
+                let peers =
+                    scene.history.shares(buffer, snapshot.time).iter().map(|share| &share.peer);
+                wanted.is_empty()
+                    || buffer.label.iter().chain([&buffer.site]).chain(peers).any(&mut matches)
             }
         };
         let buffers = &snapshot.buffers;
         self.admitted = buffers.iter().map(admits).collect();
         self.rows = (0..buffers.len()).filter(|index| self.admitted[*index]).collect();
-        self.rows.sort_by(|a, b| self.order.0.compare(&buffers[*a], &buffers[*b], snapshot));
+        self.rows.sort_by(|a, b| self.order.0.compare(&buffers[*a], &buffers[*b], scene));
         if self.order.1 {
             self.rows.reverse();
         }

@@ -1,5 +1,6 @@
 //! The `tenure` command, run as a user runs it.
 
+mod bench;
 mod devices;
 mod export;
 mod replay;

@@ -110,3 +110,38 @@ fn with_no_program_or_several_it_says_what_to_do() {
         assert!(report.contains("2 KiB live"), "{report}");
     });
 }
+
+#[test]
+fn a_late_viewer_shows_shared_buffers_and_who_holds_them() {
+    use tenure::{
+        Access,
+        share::{Channel, Listener},
+    };
+
+    let (device, folder) = (host(), tempfile::tempdir().unwrap());
+    let (socket, trace) = (folder.path().join("socket"), folder.path().join("run.trace"));
+    let listener = Listener::bind(&socket).unwrap();
+    let (near, far) = (Channel::connect(&socket).unwrap(), listener.accept().unwrap());
+    let frame = device.queue().shareable().zeros::<u8>(2 * MIB).unwrap().labelled("frame");
+    let (share, site) = at!(near.send(&frame.view(..MIB).unwrap(), Access::Write).unwrap());
+    let parcel = far.receive().wait().unwrap().unwrap();
+    let received = parcel.open::<u8>(&device.queue()).unwrap();
+    let peer = format!("process {} (", std::process::id());
+
+    device.record(fs::File::create(&trace).unwrap()).unwrap().finish().unwrap();
+    let report = run(&mut tenure(&["report", trace.to_str().unwrap()])).1;
+    assert!(report.contains(&format!("2 MiB in 1 buffer lent to {peer}")), "{report}");
+    assert!(report.contains(&format!("1 MiB in 1 buffer received from {peer}")), "{report}");
+
+    let mut screen = screen(tenure_viewer::Viewer::live(&device).unwrap(), LARGE);
+    screen.expect("Buffer 2");
+    screen.key(egui::Key::ArrowDown);
+    screen.expect(&format!("lent to {peer}"));
+    screen.expect(&format!("for writing, at {site}"));
+    drop((parcel, received));
+    share.released().wait().unwrap();
+    assert!(eventually(|| {
+        screen.step();
+        !screen.shows("lent to")
+    }));
+}

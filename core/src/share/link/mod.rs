@@ -104,6 +104,10 @@ impl Link {
         Error::Disconnected { peer: self.socket.peer.clone(), cause: cause.to_string() }
     }
 
+    fn gone(&self, in_good_order: bool) -> Error {
+        self.disconnected(if in_good_order { "it has closed" } else { "its process has ended" })
+    }
+
     /// Lets no more shares pass, and waits for those that are on their way out or back.
     pub fn close(&self) {
         let Ok(mut state) = self.lock() else { return };
@@ -158,8 +162,8 @@ impl Link {
         }
         self.socket.hang_up();
         self.posted.notify_all();
-        let cause = if in_good_order { "it has closed" } else { "its process has ended" };
-        let error = state.failure.clone().unwrap_or_else(|| self.disconnected(cause));
+
+        let error = state.failure.clone().unwrap_or_else(|| self.gone(in_good_order));
         let first_unsent = state.first_unsent();
         let (lent, unsent) = (std::mem::take(&mut state.lent), std::mem::take(&mut state.outbox));
         let memories = std::mem::take(&mut state.memories);

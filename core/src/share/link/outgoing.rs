@@ -52,7 +52,7 @@ impl Link {
         let state = &mut self.lock()?;
         state.failure.clone().map_or(Ok(()), Err)?;
         if state.closed_there || state.ended {
-            return Err(self.disconnected("it has closed"));
+            return Err(self.gone(state.closed_there));
         }
         if state.lent.len() >= MOST_SHARES {
             let peer = &self.socket.peer;

@@ -18,6 +18,8 @@ mod faults;
 mod host;
 mod manual;
 mod process;
+#[cfg(target_os = "linux")]
+mod sharing;
 mod validation;
 
 fn main() -> ExitCode {
@@ -33,6 +35,8 @@ fn main() -> ExitCode {
         let options = DeviceOptions::new().backend(backend);
         trials.extend(process::trials_on(backend));
         trials.extend(manual::trials_on(backend));
+        #[cfg(target_os = "linux")]
+        trials.extend(sharing::trials_on(backend));
         trials.extend(
             tenure_conformance::cases().map(|case| of_case(backend.name(), case, &options)),
         );
@@ -82,7 +86,7 @@ fn trial(name: String, test: impl FnOnce() -> tenure::Result<()> + Send + 'stati
     Trial::test(name, move || {
         let (done, outcome) = std::sync::mpsc::channel();
         std::thread::spawn(move || done.send(test()));
-        let outcome = outcome.recv_timeout(std::time::Duration::from_secs(120));
+        let outcome = outcome.recv_timeout(std::time::Duration::from_secs(300));
         Ok(outcome.map_err(|why| Failed::from(format!("it panicked or hung ({why})")))??)
     })
 }

@@ -42,6 +42,10 @@ pub fn play_child() -> Option<ExitCode> {
 }
 
 fn play(role: &str) -> Result<()> {
+    #[cfg(target_os = "linux")]
+    if let Some(outcome) = crate::sharing::play(role) {
+        return outcome;
+    }
     let device = Device::auto().wait()?;
     println!("{}", device.info().backend);
     let queue = device.queue();
@@ -61,7 +65,7 @@ fn play(role: &str) -> Result<()> {
     Ok(())
 }
 
-fn child(role: &str, backend: &str) -> Command {
+pub fn child(role: &str, backend: &str) -> Command {
     let mut command = Command::new(std::env::current_exe().unwrap());
     command.env(ROLE, role).env("TENURE_BACKEND", backend).env_remove("TENURE_TRACE");
     command
