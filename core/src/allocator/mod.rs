@@ -231,8 +231,10 @@ impl DeviceCore {
             site: freed_at.map(Into::into),
         });
         match block {
-            Some(block) if books.pool.segment(block).kind == MemoryKind::Shareable => {
-                return self.retire(books, block, &awaits);
+            Some(block)
+                if awaits.is_empty() && books.pool.segment(block).kind == MemoryKind::Shareable =>
+            {
+                return self.retire(books, block);
             }
             Some(block) => books.pool.give_back(block, awaits),
             None => {}
@@ -246,14 +248,13 @@ impl DeviceCore {
         }
     }
 
-    /// Takes an exposed block out of the pool. Its memory goes once the work up to `awaits` is done.
+    /// Gives the driver an exposed block, which can serve no other buffer.
     #[cold]
-    fn retire(&self, mut books: MutexGuard<'_, Books>, block: BlockId, awaits: &Frontier) {
+    fn retire(&self, mut books: MutexGuard<'_, Books>, block: BlockId) {
         self.health.recorder.emit(|| Event::Release { memory: books.placement(block) });
         books.stats.driver_frees += 1;
         let memory = books.pool.retire(block);
-        drop(books);
-        self.keep_until(awaits, &memory);
+        drop((books, memory));
     }
 
     pub(crate) fn keep_until(&self, awaits: &Frontier, object: &Object) {

@@ -4,7 +4,7 @@ use std::{
     fmt, io,
     panic::Location,
     pin::Pin,
-    sync::Arc,
+    sync::{Arc, atomic::Ordering},
     task::{Context, Waker},
 };
 
@@ -31,8 +31,7 @@ pub struct Channel(Arc<Link>);
 /// A buffer that another process holds. Dropping this changes nothing.
 pub struct Share {
     link: Arc<Link>,
-    number: u64,
-    outcome: Outcome,
+    outcome: Arc<Outcome>,
 }
 
 impl Channel {
@@ -77,9 +76,8 @@ impl Channel {
                 format!("the shape {shape:?} does not make up its {} elements", buffer.len());
             return Err(Error::BadShare { problem });
         }
-        let (number, outcome) =
-            export::send(&self.0, &buffer.span, layout, access, Location::caller())?;
-        Ok(Share { link: self.0.clone(), number, outcome })
+        let outcome = export::send(&self.0, &buffer.span, layout, access, Location::caller())?;
+        Ok(Share { link: self.0.clone(), outcome })
     }
 
     /// The next buffer, or `None` once the other end has closed.
@@ -98,6 +96,13 @@ impl Channel {
                 None => state.failure.clone().map_or(Ok(None), Err),
             },
         )
+    }
+
+    /// Gives up on a process that does not let go, and ends the channel. That process may still use
+    /// what it holds, so those buffers [die](crate::Ending::Revoked), and no other gets their memory.
+    #[track_caller]
+    pub fn revoke(&self) {
+        self.0.revoke(Location::caller());
     }
 }
 
@@ -138,20 +143,16 @@ impl Share {
         let [watched, outcome] = [&self.outcome; 2].map(Arc::clone);
         Waiting::until(
             &self.link,
-            move |state| watched.get().is_some() || state.failure.is_some(),
+            move |state| {
+                let is_cut_off =
+                    state.failure.is_some() && !watched.is_released.load(Ordering::Acquire);
+                watched.result.get().is_some() || is_cut_off
+            },
             move |_, state| {
-                let outcome = outcome.get().cloned().or(state.failure.clone().map(Err));
+                let outcome = outcome.result.get().cloned().or(state.failure.clone().map(Err));
                 outcome.unwrap_or(Ok(())).map(|()| value.clone())
             },
         )
-    }
-
-    /// Stops waiting for a process that does not let go. That may still use the memory, so the
-    /// buffer dies with the share, and no other gets its memory. Does nothing if it has ended.
-    #[track_caller]
-    pub fn revoke(&self) {
-        let caller = Location::caller();
-        self.link.revoke(self.number, |lent| lent.revoke(caller));
     }
 }
 
@@ -211,7 +212,7 @@ impl fmt::Debug for Share {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Share")
             .field("peer", &self.link.socket.peer)
-            .field("outcome", &self.outcome.get())
+            .field("outcome", &self.outcome.result.get())
             .finish()
     }
 }

@@ -4,7 +4,7 @@ use std::{
     os::fd::OwnedFd,
     sync::{
         Arc, OnceLock, Weak,
-        atomic::{AtomicU64, Ordering},
+        atomic::{AtomicBool, AtomicU64, Ordering},
     },
 };
 
@@ -44,7 +44,12 @@ pub(super) struct Exported {
 pub(super) struct Exports(Mutex<Option<Arc<Exported>>>);
 
 /// How a share ended.
-pub(super) type Outcome = Arc<OnceLock<Result<()>>>;
+#[derive(Default)]
+pub(super) struct Outcome {
+    pub result: OnceLock<Result<()>>,
+    /// The peer has released it, so the result no longer depends on the link.
+    pub is_released: AtomicBool,
+}
 
 /// A share that is out.
 pub(super) struct Lent {
@@ -52,7 +57,7 @@ pub(super) struct Lent {
     held: Held,
     /// The mirror that it has to itself, and the place for it afterwards.
     mirror: Option<(Arc<Exported>, Arc<Exports>)>,
-    outcome: Outcome,
+    outcome: Arc<Outcome>,
     caller: Caller,
 }
 
@@ -119,14 +124,14 @@ impl Exports {
     }
 }
 
-/// Holds `span`, and has `link` offer it once the work on it is done. Returns the share's number.
+/// Holds `span`, and has `link` offer it once the work on it  is done.
 pub(super) fn send(
     link: &Arc<Link>,
     span: &Span,
     (element, shape): (Element, Shape),
     access: Access,
     caller: Caller,
-) -> Result<(u64, Outcome)> {
+) -> Result<Arc<Outcome>> {
     let queue = queue_of(span);
     let (device, allocation) = (&queue.device, &span.allocation);
     let (held, (exports, own, owes_zeros)) =
@@ -175,7 +180,7 @@ pub(super) fn send(
     if let Some(exported) = &exported {
         (offer.memory, offer.memory_bytes) = (exported.id, exported.bytes);
     }
-    let outcome = Outcome::default();
+    let outcome = Arc::<Outcome>::default();
     let lent = Lent {
         _traced: Traced::new(span, &link.socket.peer, false, access, caller),
         held,
@@ -183,7 +188,7 @@ pub(super) fn send(
         outcome: outcome.clone(),
         caller,
     };
-    Ok((link.lend(offer, exported.as_deref(), first, lent)?, outcome))
+    link.lend(offer, exported.as_deref(), first, lent).map(|()| outcome)
 }
 
 pub(super) fn queue_of(span: &Span) -> Queue {
@@ -191,7 +196,7 @@ pub(super) fn queue_of(span: &Span) -> Queue {
 }
 
 /// Starts the work, and gives the wait for it, if it needs any.
-fn after(fences: Vec<Fence>) -> Result<Option<Chore>> {
+pub(super) fn after(fences: Vec<Fence>) -> Result<Option<Chore>> {
     let mut is_done = true;
     for fence in &fences {
         is_done &= fence.is_reached()?;
@@ -208,7 +213,12 @@ pub(super) fn copy_out(read: &ReadBack, mut to: Transit) -> Result<()> {
 }
 
 impl Lent {
-    /// The peer has released it.
+    /// Notes the peer's release. Returns whether taking it back may wait for the device.
+    pub fn note_release(&self) -> bool {
+        self.outcome.is_released.store(true, Ordering::Release);
+        self.mirror.is_some() && self.held.access == Access::Write
+    }
+
     pub fn take_back(mut self) {
         let (span, mut outcome) = (&self.held.span, Ok(()));
         if let Some((mirror, exports)) = self.mirror.take() {
@@ -230,20 +240,28 @@ impl Lent {
     /// It will never be released. If the peer `was_at_work` and could write, its bytes mean nothing.
     pub fn abandon(self, error: Error, was_at_work: bool) {
         if was_at_work && self.held.access == Access::Write {
-            self.held.span.allocation.end(Ending::Revoked, self.caller);
+            self.kill(self.caller);
         }
         self.finish(Err(error));
     }
 
-    pub fn revoke(self, caller: Caller) {
-        self.held.span.allocation.end(Ending::Revoked, caller);
-        let outcome = self.held.span.check();
-        self.finish(outcome);
+    /// The peer keeps the memory, and may go on using it.
+    pub fn revoke(self, error: Error, caller: Caller) {
+        self.kill(caller);
+        self.finish(Err(error));
+    }
+
+    /// An arena's buffer cannot die alone, and need not: the peer has only had a copy.
+    fn kill(&self, caller: Caller) {
+        let allocation = &self.held.span.allocation;
+        if !allocation.is_arena() {
+            allocation.end(Ending::Revoked, caller);
+        }
     }
 
     fn finish(self, result: Result<()>) {
         let outcome = self.outcome.clone();
         drop(self);
-        outcome.get_or_init(|| result);
+        outcome.result.get_or_init(|| result);
     }
 }

@@ -5,7 +5,7 @@ use std::{
     os::fd::{AsFd, OwnedFd},
     panic::Location,
     sync::{
-        Arc, OnceLock,
+        Arc,
         atomic::{AtomicBool, AtomicU64, Ordering},
     },
 };
@@ -15,8 +15,8 @@ use parking_lot::Mutex;
 
 use super::{
     SealedMemory, Traced,
-    export::{copy_out, queue_of},
-    link::{Delivery, Link, Returning},
+    export::{after, copy_out, queue_of},
+    link::{Chore, Delivery, Link},
     memory::Transit,
     message::Offer,
 };
@@ -89,14 +89,11 @@ struct Ticket {
 
 /// The keepsake of a received buffer.
 pub(super) struct Opened {
-    traced: Traced,
+    _traced: Traced,
     writable: bool,
-    /// Where a copy's changes go.
-    home: Mutex<Option<Transit>>,
     caller: Caller,
-    ticket: Arc<Ticket>,
-    // Last, so that closing the channel waits for the release.
-    returning: OnceLock<Returning>,
+    /// Taken when the buffer is freed, with the place for a copy's changes.
+    ticket: Mutex<Option<(Arc<Ticket>, Option<Transit>)>>,
 }
 
 impl Parcel {
@@ -167,12 +164,10 @@ impl Parcel {
         let (span, home) = self.place_on(queue, caller)?;
         *opened_at = writable.then_some(caller);
         let opened = Opened {
-            traced: Traced::new(&span, &self.ticket.link.socket.peer, true, offer.access, caller),
+            _traced: Traced::new(&span, &self.ticket.link.socket.peer, true, offer.access, caller),
             writable,
-            home: Mutex::new(home.filter(|_| writable)),
-            returning: OnceLock::new(),
             caller,
-            ticket: self.ticket.clone(),
+            ticket: Mutex::new(Some((self.ticket.clone(), home.filter(|_| writable)))),
         };
         span.live(&mut span.allocation.state.lock())?.keepsakes.push(Arc::new(opened));
         Ok(Buffer::new(Span { writable, ..span }))
@@ -250,30 +245,34 @@ pub(crate) fn before_release(allocation: &Allocation, live: Live) -> Option<Live
 }
 
 impl Opened {
+    /// Releases the share once the buffer's work is done. The link's thread waits for that, because
+    /// it must happen even if the device is lost meanwhile.
     #[cold]
     fn leave(&self, allocation: &Allocation, live: Live) -> Option<Live> {
-        let (ticket, caller) = (self.ticket.clone(), self.caller);
-        self.returning.get_or_init(|| Returning::on(&ticket.link));
-        let Some(home) = self.home.lock().take() else { return Some(live) };
-        let copy = Span::whole(allocation.heir(live, caller));
-        self.ticket.link.run_later(Box::new(move || {
-            let read = ReadBack::start(&queue_of(&copy), &copy, caller);
-            if read.and_then(|read| copy_out(&read, home)).is_err() {
-                ticket.spoiled.store(true, Ordering::Relaxed);
+        let Some((ticket, home)) = self.ticket.lock().take() else { return Some(live) };
+        let (device, caller, writable) = (&allocation.device, self.caller, self.writable);
+        let (last_step, live) = match home {
+            Some(home) => {
+                let copy = Span::whole(allocation.heir(live, caller));
+                let copy_home =
+                    move || copy_out(&*ReadBack::start(&queue_of(&copy), &copy, caller)?, home);
+                (Ok(Some(Box::new(copy_home) as Chore)), None)
             }
-            // First, so that the sender's next share finds its block free.
-            drop(copy);
-            Ok(())
-        }));
-        None
-    }
-}
-
-impl Drop for Opened {
-    fn drop(&mut self) {
-        if self.writable && self.traced.health.is_lost() {
-            self.ticket.spoiled.store(true, Ordering::Relaxed);
+            None => {
+                let work = live.tracker.hazards(0..u64::MAX, Access::Write);
+                let fences = work.filter_map(|point| device.fence_at(point)).collect();
+                (device.health.check().and_then(|()| after(fences)), Some(live))
+            }
+        };
+        let link = ticket.link.clone();
+        let release = move |outcome: Result<()>| {
+            ticket.spoiled.fetch_or(writable && outcome.is_err(), Ordering::Relaxed);
+        };
+        match last_step {
+            Ok(Some(step)) => link.run_later(move || release(step())),
+            done => release(done.map(drop)),
         }
+        live
     }
 }
 

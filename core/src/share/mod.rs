@@ -28,9 +28,11 @@ pub use ring::Ring;
 
 use crate::{Access, allocation::Live, health::Health, site::Caller, span::Span, trace::Event};
 
-/// Whether a buffer has ever been sent to another process, or came from one.
+/// Whether a buffer has ever been given to another process or driver, or came from one.
 pub(crate) fn has_crossed(live: &Live) -> bool {
-    live.keepsake::<export::Exports>().is_some() || live.keepsake::<import::Opened>().is_some()
+    live.keepsake::<export::Exports>().is_some()
+        || live.keepsake::<import::Opened>().is_some()
+        || live.keepsake::<crate::backend::Exposed>().is_some()
 }
 
 /// Shows a share in its device's trace while it lives.

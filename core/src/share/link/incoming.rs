@@ -5,7 +5,7 @@ use std::{os::fd::OwnedFd, sync::Arc, thread, time::Duration};
 
 use parking_lot::MutexGuard;
 
-use super::{Link, MOST_MEMORIES, MOST_SHARES, State};
+use super::{Link, MOST_MEMORIES, MOST_SHARES, Post, State};
 use crate::{
     Result,
     fence::blocking::Deadline,
@@ -90,18 +90,27 @@ impl Link {
                     (share < state.first_unsent()).then(|| state.lent.remove(&share)).flatten();
                 let lent = lent
                     .ok_or_else(|| format!("a release of share {share}, which it does not hold"))?;
-                let failure = spoiled.then(|| self.disconnected("its device failed as it wrote"));
-                MutexGuard::unlocked(state, || match (lent, failure) {
-                    (Some(lent), None) => lent.take_back(),
-                    (Some(lent), Some(failure)) => lent.abandon(failure, true),
-                    (None, _) => {}
-                });
+                if spoiled {
+                    let error = self.disconnected("its device failed as it wrote");
+                    MutexGuard::unlocked(state, || lent.abandon(error, true));
+                } else if lent.note_release() {
+                    self.post(state, Post::doing(|| lent.take_back(), true));
+                } else {
+                    MutexGuard::unlocked(state, || lent.take_back());
+                }
             }
             Message::Leave => {
                 state.closed_there = true;
                 self.end(state, true);
             }
-            // They are given back when this end leaves.
+            // A peer that never reads would make its releases pile up here.
+            Message::Share(_) if state.outbox.len() >= 4 * MOST_SHARES => {
+                return Err("shares, and reads none of their releases".into());
+            }
+            Message::Share(offer) if state.closed_here && state.failure.is_none() => {
+                self.send_release(state, offer.share, false)
+            }
+            // After a failure they are given back when this end leaves.
             Message::Share(_) | Message::Forget { .. }
                 if state.closed_here || state.failure.is_some() => {}
             Message::Share(offer) => state.accept(offer, descriptor)?,
@@ -128,8 +137,7 @@ impl State {
         if offer.share <= self.last_received {
             return Err(format!("the stale share {}, after {}", offer.share, self.last_received));
         }
-        // A peer that never reads would make its releases pile up here.
-        if self.borrowed >= MOST_SHARES || self.outbox.len() >= 4 * MOST_SHARES {
+        if self.borrowed >= MOST_SHARES {
             return Err(format!("more than {MOST_SHARES} shares at a time"));
         }
         let id = offer.memory;

@@ -22,6 +22,7 @@ use super::{export::Lent, import::Memory, message::Message, socket::Socket};
 use crate::{
     Error, Result,
     process::{FORKED, Process},
+    site::Caller,
 };
 
 /// The shares that may be out at a time, in each direction.
@@ -43,8 +44,7 @@ pub(super) struct Link {
 
 #[derive(Default)]
 pub(super) struct State {
-    /// `None` once revoked.
-    lent: BTreeMap<u64, Option<Lent>>,
+    lent: BTreeMap<u64, Lent>,
     last_sent: u64,
     /// The memories of ours that the peer knows.
     introduced: BTreeSet<u64>,
@@ -60,8 +60,7 @@ pub(super) struct State {
     pub inbox: VecDeque<Delivery>,
     /// The peer's shares that are not released, those in the inbox too.
     borrowed: usize,
-    /// Received buffers that have been freed, and whose work is not done.
-    returning: usize,
+
     /// A thread has the turn to read.
     reading: bool,
     /// Counts the waits of the application's threads.
@@ -119,12 +118,22 @@ impl Link {
             self.give_back(&mut state, unread.offer.share, false);
         }
         state.memories.clear();
+        self.socket.interrupt();
         self.announce(&mut state);
-        let is_busy = |state: &mut State| {
-            state.sending || (!state.ended && (state.returning > 0 || !state.outbox.is_empty()))
-        };
+        let is_busy = |state: &mut State| state.sending || !state.outbox.is_empty();
         self.changed.wait_while_until(&mut state, is_busy, Instant::now() + PATIENCE);
         state.impatient = true;
+        self.announce(&mut state);
+    }
+
+    pub fn revoke(&self, caller: Caller) {
+        const CAUSE: &str = "its shares were revoked";
+        let Ok(mut state) = self.lock() else { return };
+        let (lent, error) = (std::mem::take(&mut state.lent), self.disconnected(CAUSE));
+        self.fail(&mut state, CAUSE, "the shares that it had lent were revoked".into());
+        MutexGuard::unlocked(&mut state, || {
+            lent.into_values().for_each(|lent| lent.revoke(error.clone(), caller))
+        });
         self.announce(&mut state);
     }
 
@@ -141,12 +150,7 @@ impl Link {
     fn announce(&self, state: &mut MutexGuard<'_, State>) {
         let is_over = state.closed_here || state.closed_there || state.failure.is_some();
         let is_quiet = state.impatient || (state.outbox.is_empty() && !state.sending);
-        if is_over
-            && is_quiet
-            && state.borrowed == 0
-            && !state.ended
-            && state.lent.values().all(Option::is_none)
-        {
+        if is_over && is_quiet && state.borrowed == 0 && !state.ended && state.lent.is_empty() {
             // Without it the peer only takes more care.
             drop(self.socket.try_send(&Message::Leave.encode(), None));
             self.end(state, true);
@@ -165,36 +169,19 @@ impl Link {
 
         let error = state.failure.clone().unwrap_or_else(|| self.gone(in_good_order));
         let first_unsent = state.first_unsent();
-        let (lent, unsent) = (std::mem::take(&mut state.lent), std::mem::take(&mut state.outbox));
+        let lent = std::mem::take(&mut state.lent);
+        let (chores, unsent) = state.outbox.drain(..).partition::<VecDeque<_>, _>(Post::is_chore);
+        state.outbox = chores;
         let memories = std::mem::take(&mut state.memories);
         // Whoever learns of the failure finds the buffers free already.
         MutexGuard::unlocked(state, || {
             drop((unsent, memories));
-            for (share, lent) in lent.into_iter().filter_map(|(share, lent)| Some((share, lent?))) {
+            for (share, lent) in lent {
                 lent.abandon(error.clone(), !in_good_order && share < first_unsent);
             }
         });
         if !(state.closed_here || state.closed_there) {
             state.failure.get_or_insert(error);
-        }
-    }
-}
-
-/// Stands for a received buffer that has been freed, until its work is done.
-pub(super) struct Returning(Arc<Link>);
-
-impl Returning {
-    pub fn on(link: &Arc<Link>) -> Self {
-        link.state.lock().returning += 1;
-        Self(link.clone())
-    }
-}
-
-impl Drop for Returning {
-    fn drop(&mut self) {
-        if let Ok(mut state) = self.0.lock() {
-            state.returning -= 1;
-            self.0.changed.notify_all();
         }
     }
 }

@@ -24,11 +24,26 @@ pub(in crate::share) struct Post {
     packet: Vec<u8>,
     descriptor: Option<Arc<OwnedFd>>,
     share: Option<u64>,
+    /// A thread may be reading the socket as it waits for the chore.
+    is_awaited: bool,
 }
 
 impl Post {
     pub(super) fn of(message: &Message) -> Self {
         Self { packet: message.encode(), ..Self::default() }
+    }
+
+    pub(super) fn doing(chore: impl FnOnce() + Send + 'static, is_awaited: bool) -> Self {
+        let chore = move || {
+            chore();
+            Ok(())
+        };
+        Self { first: Some(Box::new(chore)), is_awaited, ..Self::default() }
+    }
+
+    /// Whether it sends nothing, and so is done even if the link ends.
+    pub(super) fn is_chore(&self) -> bool {
+        self.packet.is_empty()
     }
 }
 
@@ -41,14 +56,14 @@ impl State {
 }
 
 impl Link {
-    /// Numbers an offer, and sends it after `first`. Returns the number.
+    /// Numbers an offer, and sends it after `first`.
     pub fn lend(
         self: &Arc<Self>,
         mut offer: Offer,
         memory: Option<&Exported>,
         first: Option<Chore>,
         lent: Lent,
-    ) -> Result<u64> {
+    ) -> Result<()> {
         let state = &mut self.lock()?;
         state.failure.clone().map_or(Ok(()), Err)?;
         if state.closed_there || state.ended {
@@ -73,23 +88,13 @@ impl Link {
         state.last_sent += 1;
         let share = state.last_sent;
         offer.share = share;
-        state.lent.insert(share, Some(lent));
+        state.lent.insert(share, lent);
         let descriptor = introduction.map(|memory| memory.descriptor.clone());
         self.post(
             state,
             Post { first, descriptor, share: Some(share), ..Post::of(&Message::Share(offer)) },
         );
-        Ok(share)
-    }
-
-    /// Kills the buffer of a share that is still out, and ends its hold.
-    pub fn revoke(&self, share: u64, revoke: impl FnOnce(Lent)) {
-        let Ok(mut state) = self.lock() else { return };
-        if let Some(lent) = state.lent.get_mut(&share).and_then(Option::take) {
-            MutexGuard::unlocked(&mut state, || revoke(lent));
-            self.socket.interrupt();
-            self.announce(&mut state);
-        }
+        Ok(())
     }
 
     /// Tells the peer that no more shares of `memory` will come.
@@ -111,6 +116,10 @@ impl Link {
 
     pub(super) fn give_back(&self, state: &mut State, share: u64, spoiled: bool) {
         state.borrowed -= 1;
+        self.send_release(state, share, spoiled);
+    }
+
+    pub(super) fn send_release(&self, state: &mut State, share: u64, spoiled: bool) {
         let post = Post::of(&Message::Release { share, spoiled });
         // It may overtake shares that await their device.
         if !self.socket.try_send(&post.packet, None).unwrap_or(false) {
@@ -119,11 +128,11 @@ impl Link {
     }
 
     /// Has the sending thread do `chore`, unless the peer is gone.
-    pub fn run_later(&self, chore: Chore) {
+    pub fn run_later(&self, chore: impl FnOnce() + Send + 'static) {
         if let Ok(mut state) = self.lock()
             && !state.ended
         {
-            self.post(&mut state, Post { first: Some(chore), ..Post::default() });
+            self.post(&mut state, Post::doing(chore, false));
         }
     }
 
@@ -138,12 +147,12 @@ impl Link {
 
     pub(super) fn keep_sending(&self) {
         let state = &mut self.state.lock();
-        while !state.ended {
+        while !(state.ended && state.outbox.is_empty()) {
             let Some(post) = state.outbox.pop_front() else {
                 self.posted.wait(state);
                 continue;
             };
-            let Post { first, packet, descriptor, share } = post;
+            let Post { first, packet, descriptor, share, is_awaited } = post;
             // After a failure, a share may name memory that the peer was never given.
             let sound = state.failure.clone().filter(|_| share.is_some()).map_or(Ok(()), Err);
             (state.sending, state.preparing) = (true, share);
@@ -155,10 +164,13 @@ impl Link {
                 prepared.and_then(|()| self.deliver(&packet, descriptor.as_deref()))
             });
             state.sending = false;
+            if is_awaited {
+                self.socket.interrupt();
+            }
             if let Err(error) = outcome {
                 let cause = format!("a buffer could not be sent: {error}");
                 self.fail(state, &cause, cause.clone());
-                if let Some(Some(lent)) = share.and_then(|share| state.lent.remove(&share)) {
+                if let Some(lent) = share.and_then(|share| state.lent.remove(&share)) {
                     MutexGuard::unlocked(state, || lent.abandon(error, false));
                     self.socket.interrupt();
                 }

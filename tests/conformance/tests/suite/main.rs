@@ -20,6 +20,7 @@ mod manual;
 mod process;
 #[cfg(target_os = "linux")]
 mod sharing;
+mod soak;
 mod validation;
 
 fn main() -> ExitCode {
@@ -35,6 +36,7 @@ fn main() -> ExitCode {
         let options = DeviceOptions::new().backend(backend);
         trials.extend(process::trials_on(backend));
         trials.extend(manual::trials_on(backend));
+        trials.extend(soak::trials_on(backend));
         #[cfg(target_os = "linux")]
         trials.extend(sharing::trials_on(backend));
         trials.extend(

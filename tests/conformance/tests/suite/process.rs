@@ -42,6 +42,9 @@ pub fn play_child() -> Option<ExitCode> {
 }
 
 fn play(role: &str) -> Result<()> {
+    if role == "soak" {
+        return crate::soak::run();
+    }
     #[cfg(target_os = "linux")]
     if let Some(outcome) = crate::sharing::play(role) {
         return outcome;

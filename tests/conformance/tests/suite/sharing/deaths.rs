@@ -96,14 +96,15 @@ fn a_consumer_that_never_lets_go_holds_up_only_its_own_share(backend: BackendKin
         let released = stuck.released();
         || released.wait()
     });
-    stuck.revoke();
-    assert!(matches!(waiter.join().unwrap(), Err(Error::Dead { ending: Ending::Revoked, .. })));
+    to_stalled.revoke();
+    assert!(matches!(waiter.join().unwrap(), Err(Error::Disconnected { .. })));
+    assert!(matches!(buffer.check(), Err(Error::Dead { ending: Ending::Revoked, .. })));
     site.assert_empty();
     site.queue.shareable().upload(&[9u32])?.ready(Access::Read).wait()?;
     stalled.go_on();
     assert_eq!(stalled.line(), "[8]");
     stalled.assert_succeeds();
-    assert!(to_stalled.receive().wait_timeout(PATIENCE)?.is_none());
+
     Ok(())
 }
 

@@ -1,10 +1,10 @@
 //! What a share allows and refuses, with both ends in one process.
 
-use std::{os::unix::fs::PermissionsExt, time::Duration};
+use std::{os::unix::fs::PermissionsExt, thread, time::Duration};
 
 use libtest_mimic::Trial;
 use tenure::{
-    Access, BackendKind, Element, Ending, Error, HoldKind, Result,
+    Access, BackendKind, Device, DeviceOptions, Element, Ending, Error, HoldKind, Result,
     host::Control,
     share::{Channel, Listener, Ring},
 };
@@ -21,11 +21,14 @@ pub fn trials_on(backend: BackendKind) -> Vec<Trial> {
     );
     if backend == BackendKind::Host {
         trials.extend(trials!("host::sharing", ():
-            nothing_is_sent_or_released_before_its_work_is_done,
-            a_lost_device_fails_its_share_at_both_ends,
-            more_buffers_than_are_kept_mapped_go_round,
-            a_socket_is_its_users_alone_and_replaces_only_a_dead_one,
-        ));
+                    nothing_is_sent_or_released_before_its_work_is_done,
+                    a_lost_device_fails_its_share_at_both_ends,
+        closing_strands_no_share_and_no_waiting_thread,
+        a_revoked_share_leaves_its_arena_alive,
+        shareable_memory_that_work_still_uses_counts_against_the_budget,
+                    more_buffers_than_are_kept_mapped_go_round,
+                    a_socket_is_its_users_alone_and_replaces_only_a_dead_one,
+                ));
     }
     trials
 }
@@ -174,8 +177,11 @@ fn a_lost_device_fails_its_share_at_both_ends() -> Result<()> {
     let buffer = producer.queue.shareable().zeros::<u32>(2)?;
     let share = near.send(&buffer, Access::Write)?;
     let received = next(&far)?.open::<u32>(&consumer.queue)?;
-    Control::of(&consumer.device).unwrap().lose("it was unplugged");
+    let control = Control::of(&consumer.device).unwrap();
+    control.pause();
+    consumer.queue.fill(&received, 1)?;
     drop(received);
+    control.lose("it was unplugged");
     assert!(matches!(share.released().wait_timeout(PATIENCE), Err(Error::Disconnected { .. })));
     assert!(matches!(buffer.check(), Err(Error::Dead { ending: Ending::Revoked, .. })));
 
@@ -189,6 +195,50 @@ fn a_lost_device_fails_its_share_at_both_ends() -> Result<()> {
         [far.receive().wait_timeout(PATIENCE).unwrap_err(), share.released().wait().unwrap_err()]
     {
         assert!(error.to_string().contains("overheated"), "{error}");
+    }
+    Ok(())
+}
+
+fn closing_strands_no_share_and_no_waiting_thread() -> Result<()> {
+    let site = Site::on(BackendKind::Host)?;
+    let buffer = site.queue.shareable().zeros::<u8>(1)?;
+    for _ in 0..20 {
+        let (near, far) = site.pair()?;
+        near.send(&buffer, Access::Read)?;
+        let request = next(&far)?;
+        let nothing = near.receive();
+        let waiter = thread::spawn(|| nothing.wait().map(|parcel| parcel.is_none()));
+        thread::sleep(Duration::from_millis(1));
+        drop(near);
+        assert!(waiter.join().unwrap()?);
+        // The reply may cross the other end's closing.
+        if let Ok(reply) = far.send(&buffer, Access::Read) {
+            reply.released().wait_timeout(PATIENCE)?;
+        }
+        drop(request);
+    }
+    Ok(())
+}
+
+fn a_revoked_share_leaves_its_arena_alive() -> Result<()> {
+    let site = Site::on(BackendKind::Host)?;
+    let ((near, far), mut arena) = (site.pair()?, site.queue.arena(1024)?);
+    let [sent, sibling] = [arena.zeros::<u8>(1)?, arena.zeros(1)?];
+    near.send(&sent, Access::Write)?;
+    let _kept = next(&far)?;
+    near.revoke();
+    assert_eq!(site.queue.read(&sibling).wait()?, [0]);
+    arena.reset()
+}
+
+fn shareable_memory_that_work_still_uses_counts_against_the_budget() -> Result<()> {
+    let device =
+        Device::open(&DeviceOptions::new().backend(BackendKind::Host).budget(3 << 20)).wait()?;
+    let (control, queue) = (Control::of(&device).unwrap(), device.queue().shareable());
+    control.pause();
+    for _ in 0..10 {
+        queue.fill(&queue.zeros::<u8>(1 << 20)?, 1)?;
+        assert!(control.backlog() <= 3);
     }
     Ok(())
 }
