@@ -1,0 +1,60 @@
+//! Fetching the model from the Hugging Face Hub.
+
+use std::{
+    env, fs, io,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, ensure};
+use hf_hub::{
+    Cache, Repo, RepoType,
+    api::sync::{ApiBuilder, ApiError},
+};
+
+const MODEL: &str = "sentence-transformers/all-MiniLM-L6-v2";
+const REVISION: &str = "1110a243fdf4706b3f48f1d95db1a4f5529b4d41";
+const FILES: [&str; 3] = ["config.json", "tokenizer.json", "model.safetensors"];
+
+/// The folder of all-MiniLM-L6-v2 in the Hub's cache, with whatever it lacked downloaded.
+pub fn fetch_model() -> Result<PathBuf> {
+    let home = Cache::from_env();
+    let cache = variable("HF_HUB_CACHE").map_or_else(|| home.path().clone(), PathBuf::from);
+    let token = variable("HF_TOKEN").or_else(|| home.token());
+    let offline = variable("HF_HUB_OFFLINE")
+        .is_some_and(|value| ["1", "on", "true", "yes"].contains(&&*value.to_lowercase()));
+
+    let repo = Repo::with_revision(MODEL.into(), RepoType::Model, REVISION.into());
+    let folder = cache.join(repo.folder_name()).join("snapshots").join(REVISION);
+    let hub = ApiBuilder::from_env().with_cache_dir(cache).with_token(token.clone());
+    let hub = hub.build()?.repo(repo);
+
+    for file in FILES.into_iter().filter(|file| !folder.join(file).exists()) {
+        ensure!(!offline, "HF_HUB_OFFLINE is set, and {} lacks {file}", folder.display());
+        let url = hub.url(file);
+        match hub.download(file) {
+            Ok(_) => Ok(()),
+            // Some mirrors leave out the headers that name the commit. A pinned revision needs none.
+            Err(ApiError::MissingHeader(_)) => download(&url, token.as_deref(), &folder, file),
+            Err(error) => Err(error.into()),
+        }
+        .with_context(|| format!("cannot download {url}"))?;
+    }
+    Ok(folder)
+}
+
+/// The file appears whole or not at all.
+fn download(url: &str, token: Option<&str>, folder: &Path, file: &str) -> Result<()> {
+    let mut request = ureq::builder().try_proxy_from_env(true).build().get(url);
+    if let Some(token) = token {
+        request = request.set("Authorization", &format!("Bearer {token}"));
+    }
+    fs::create_dir_all(folder)?;
+    let mut partial = tempfile::NamedTempFile::new_in(folder)?;
+    io::copy(&mut request.call()?.into_reader(), &mut partial)?;
+    partial.persist(folder.join(file))?;
+    Ok(())
+}
+
+fn variable(name: &str) -> Option<String> {
+    env::var(name).ok().filter(|value| !value.is_empty())
+}
