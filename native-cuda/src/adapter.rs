@@ -96,6 +96,8 @@ fn describe(gpu: &Gpu, traits: &Traits) -> Result<DeviceInfo, String> {
     if traits.shares_unified_memory {
         capabilities.host_visible_kinds.push(MemoryKind::Unified);
     }
+    capabilities.wraps_host_memory = gpu.attribute(attribute::HOST_REGISTER_SUPPORTED)? != 0
+        && gpu.attribute(attribute::CAN_MAP_HOST_MEMORY)? != 0;
     capabilities.concurrent_queues = true;
     capabilities.wgsl = traits.nvrtc.is_ok();
     capabilities.f16 = traits.architecture >= 53;

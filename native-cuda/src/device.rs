@@ -22,7 +22,7 @@ use crate::{
     completion::{self, Progress},
     driver::{self, Allocation, Context, Pinned, Range, Unloader},
     kernel::Program,
-    memory::Memory,
+    memory::{Adopted, Backing, Memory},
     stream::Stream,
 };
 
@@ -149,8 +149,24 @@ impl Backend for Cuda {
             Memory::Unified(unified) if self.0.traits.shares_unified_memory => {
                 unified.host_memory()
             }
+            Memory::Adopted(Adopted { backing: Backing::Host(memory), .. }) => Some(memory.clone()),
             _ => None,
         }
+    }
+
+    fn wrap(&self, memory: HostMemory) -> Result<Object, Fault> {
+        Ok(Arc::new(Memory::Adopted(self.0.wrap(memory)?)))
+    }
+
+    fn borrow(
+        &self,
+        lender: &dyn Backend,
+        memory: &Object,
+        loan: Object,
+    ) -> Result<Option<Object>, Fault> {
+        let Some(lender) = (lender as &dyn Any).downcast_ref::<Self>() else { return Ok(None) };
+        let borrowed = Shared::borrow(&self.0, &lender.0.context, memory, loan)?;
+        Ok(borrowed.map(|memory| Arc::new(Memory::Adopted(memory)) as Object))
     }
 
     #[cfg(target_os = "linux")]

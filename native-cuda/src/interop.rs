@@ -1,7 +1,10 @@
 //! Living with other CUDA code: lending Tenure's handles, and adopting the application's.
 #![allow(unsafe_code)]
 
-use std::sync::{Arc, atomic::Ordering};
+use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::{Arc, atomic::Ordering},
+};
 
 use bytemuck::Pod;
 use cudarc::driver::sys::{CUcontext, CUdeviceptr, CUstream};
@@ -16,7 +19,7 @@ use crate::{
     adapter::{open_in, unavailable},
     device::Cuda,
     driver::{self, Context, Driver},
-    memory::{Adopted, Memory, Place},
+    memory::{Adopted, Backing, Memory, Place},
 };
 
 /// Opens a device in the application's own context. `owner` is dropped when Tenure is done with it.
@@ -134,10 +137,15 @@ impl QueueExt for Queue {
         owner: impl Send + 'static,
     ) -> Result<Buffer<T>> {
         let (device, bytes) = (self.device(), len.saturating_mul(size_of::<T>() as u64));
-        let context = cuda_of(&device)?.0.context.clone();
-        let kind = kind_at(&context, address, bytes, align_of::<T>().max(4));
+        let context = &cuda_of(&device)?.0.context;
+        let kind = kind_at(context, address, bytes, align_of::<T>().max(4));
         let kind = kind.map_err(|fault| backend::explain(&device, fault))?;
-        let memory = Memory::Adopted(Adopted { address, kind, owner: Some(keep(owner)), context });
+        let memory = Memory::Adopted(Adopted::new(
+            context,
+            Place { address, kind },
+            Backing::Unknown,
+            keep(owner),
+        ));
         let buffer = backend::adopt_memory(&device, Arc::new(memory), address as u8, len, kind)?;
         // The end of a lease is what makes other queues follow the application's work.
         drop(self.lease(&buffer, Access::Write)?);
@@ -159,16 +167,25 @@ impl LeaseExt for Lease {
 }
 
 fn keep(owner: impl Send + 'static) -> Object {
-    Arc::new(Mutex::new(owner))
+    Arc::new(Mutex::new(Owner(Some(owner))))
 }
 
-fn cuda_of(device: &Device) -> Result<&Cuda> {
+struct Owner<O>(Option<O>);
+
+impl<O> Drop for Owner<O> {
+    fn drop(&mut self) {
+        // This may be a stream's waiter, which must outlive the application's panic.
+        drop(catch_unwind(AssertUnwindSafe(|| drop(self.0.take()))));
+    }
+}
+
+pub(crate) fn cuda_of(device: &Device) -> Result<&Cuda> {
     let refusal = || Fault::Unsupported("CUDA's handles; open the device on CUDA".into());
     backend::of(device).ok_or_else(|| backend::explain(device, refusal()))
 }
 
 /// The kind of the memory, unless the driver knows that it cannot be a buffer.
-fn kind_at(
+pub(crate) fn kind_at(
     context: &Context,
     address: u64,
     bytes: u64,

@@ -1,5 +1,7 @@
 //! Tenure's CUDA backend.
 //!
+//! Internal to Tenure, with no promise of compatibility: use the `tenure` crate.
+//!
 //! The driver and NVRTC are loaded at run time, so it builds with no toolkit and starts on a
 //! machine with neither. Each queue is a stream. Calls leave the thread's context as they find it.
 
@@ -9,8 +11,11 @@ mod compiler;
 mod completion;
 mod device;
 mod driver;
+#[cfg(target_os = "linux")]
+mod export;
 mod interop;
 mod kernel;
+mod loan;
 mod memory;
 mod ptx;
 mod source;
@@ -21,6 +26,8 @@ mod tests;
 pub use adapter::{devices, open};
 /// The cudarc whose handle types this backend takes and gives.
 pub use cudarc;
+#[cfg(target_os = "linux")]
+pub use export::{DmaBuf, ExportExt};
 pub use interop::{DeviceExt, LeaseExt, QueueExt, adopt_context};
 pub use ptx::compile_to_ptx;
 use sealed::Sealed;

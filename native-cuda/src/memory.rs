@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tenure_core::{
     MemoryKind,
-    backend::{Fault, Object, downcast},
+    backend::{Fault, HostMemory, Object, downcast},
 };
 
 #[cfg(target_os = "linux")]
@@ -28,17 +28,36 @@ impl Memory {
             Self::Paged(range) => Some(range),
             #[cfg(target_os = "linux")]
             Self::Shareable(memory) => Some(&memory.range),
+            Self::Adopted(Adopted { backing: Backing::Peer(lent), .. }) => {
+                lent.downcast_ref::<Self>()?.range()
+            }
             _ => None,
         }
     }
 }
 
-/// The application's own memory.
+/// Memory of the application's, of another device or of another process.
 pub(crate) struct Adopted {
-    pub address: u64,
-    pub kind: MemoryKind,
-    pub owner: Option<Object>,
-    pub context: Arc<Context>,
+    pub place: Place,
+    // Before the owner, so that a lender's pool holds the last handle to its memory.
+    pub backing: Backing,
+    owner: Option<Object>,
+    context: Arc<Context>,
+}
+
+/// What adopted memory is, besides an address.
+pub(crate) enum Backing {
+    Unknown,
+    /// The host may use it in place.
+    Host(HostMemory),
+    /// Another device's [`Memory`].
+    Peer(Object),
+}
+
+impl Adopted {
+    pub fn new(context: &Arc<Context>, place: Place, backing: Backing, owner: Object) -> Self {
+        Self { place, backing, owner: Some(owner), context: context.clone() }
+    }
 }
 
 impl Drop for Adopted {
@@ -69,7 +88,7 @@ impl Place {
             Memory::Unified(memory) => (memory.address, MemoryKind::Unified),
             #[cfg(target_os = "linux")]
             Memory::Shareable(memory) => (memory.range.address, MemoryKind::Device),
-            Memory::Adopted(memory) => (memory.address, memory.kind),
+            Memory::Adopted(memory) => (memory.place.address, memory.place.kind),
         };
         Ok(Self { address: start + offset, kind })
     }

@@ -12,11 +12,7 @@ use crate::{
     kernel::in_translation,
 };
 
-/// Compiles WGSL to PTX for [`KernelSourceExt::ptx_of_wgsl`](crate::KernelSourceExt::ptx_of_wgsl).
-/// It needs NVRTC, but no driver or device.
-///
-/// `architecture` is the oldest to run on, 75 for `sm_75`. The PTX needs a driver as new as the
-/// NVRTC that made it.
+/// Compiles WGSL to PTX for `architecture` and later, with no driver or device.
 ///
 /// # Errors
 /// [`Error::Unavailable`] without an NVRTC for that architecture, and [`Error::Compile`].

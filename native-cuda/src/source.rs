@@ -136,7 +136,7 @@ pub trait KernelSourceExt: crate::Sealed {
     /// As for [`cuda_c`](Self::cuda_c).
     unsafe fn ptx(text: impl Into<String>, signature: Signature) -> Self;
 
-    /// PTX from `tenure translate --to ptx` or [`compile_to_ptx`](crate::compile_to_ptx), as a
+    /// PTX from `tenure translate --to ptx` or `compile_to_ptx`, as a
     /// variant of the WGSL that it was made from. PTX of other WGSL is noticed, and not run.
     ///
     /// # Safety

@@ -4,7 +4,7 @@ use std::{any::Any, panic::Location};
 
 use bytemuck::Pod;
 
-use super::{Backend, Fault, Object, Region, Rules, Signal, Stream};
+use super::{Backend, Fault, HostMemory, Object, Region, Rules, Signal, Stream};
 use crate::{
     BackendKind, Buffer, Device, DeviceInfo, DeviceOptions, Error, Lease, MemoryKind, Pending,
     Queue, Result,
@@ -48,6 +48,11 @@ pub fn unavailable(backend: BackendKind, reason: impl ToString) -> Error {
 /// The error for code that does not compile, where there is no device to explain it.
 pub fn uncompilable(message: String, position: Option<(u32, u32)>) -> Error {
     Error::Compile { message, position }
+}
+
+/// The error for a buffer that cannot pass to or from other code as it is.
+pub fn unshareable(problem: impl ToString) -> Error {
+    Error::BadShare { problem: problem.to_string() }
 }
 
 /// The user's view of a failure on `device`. [`Fault::Lost`] loses it.
@@ -108,4 +113,37 @@ pub fn adopt_memory<T: Pod>(
         Contents::Unspecified,
         Origin { skew, lender: None },
     ))))
+}
+
+/// Like [`Device::wrap`], for memory that is known only by its address.
+///
+/// # Errors
+/// Also [`Error::BadCast`] unless it holds whole, aligned elements.
+#[track_caller]
+pub fn wrap_memory<T: Pod>(device: &Device, memory: HostMemory) -> Result<Buffer<T>> {
+    Buffer::<u8>::new(device.wrap_memory(memory, None, Location::caller())?).cast()
+}
+
+/// The keepsake of a buffer that has been [exposed](expose).
+#[cfg(target_os = "linux")]
+pub(crate) struct Exposed;
+
+/// Notes that another process or driver can reach the memory of `buffer` from now on, so that it is
+/// never donated or grown.
+///
+/// # Errors
+/// [`Error::Unsupported`] for a buffer of an arena, whose memory is others' too; [`Error::Dead`].
+#[cfg(target_os = "linux")]
+pub fn expose<T: Pod>(buffer: &Buffer<T>) -> Result<()> {
+    let (span, allocation) = (&buffer.span, &buffer.span.allocation);
+    if allocation.is_arena() {
+        let what = "exporting a buffer of an arena, with its neighbours; make it on a queue";
+        return Err(allocation.device.health.unsupported(what));
+    }
+    let mut state = allocation.state.lock();
+    let live = span.live(&mut state)?;
+    if live.keepsake::<Exposed>().is_none() {
+        live.keepsakes.push(std::sync::Arc::new(Exposed));
+    }
+    Ok(())
 }

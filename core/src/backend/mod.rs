@@ -1,8 +1,8 @@
 //! The contract between core and a backend. Applications do not need this module.
 //!
 //! Core has checked every call, ordered it against other streams and worked around whatever the
-//! backend's [`Rules`] forbid. A backend only translates. None of its methods waits for the device,
-//! except that dropping a [`Stream`] may.
+//! backend's [`Rules`] forbid. A backend only translates. None of its methods waits for work
+//! that core has submitted, except that dropping a [`Stream`] may.
 
 mod command;
 mod hooks;
@@ -70,6 +70,17 @@ pub trait Backend: Any + Send + Sync {
     /// [`wraps_host_memory`](crate::Capabilities::wraps_host_memory).
     fn wrap(&self, _memory: HostMemory) -> Result<Object, Fault> {
         Err(Fault::Unsupported("using host memory in place".into()))
+    }
+
+    /// A memory object for all of one of `lender`'s that is not host-visible, if this device can
+    /// work on that in place. It keeps `loan`, and lets go of `memory` first.
+    fn borrow(
+        &self,
+        _lender: &dyn Backend,
+        _memory: &Object,
+        _loan: Object,
+    ) -> Result<Option<Object>, Fault> {
+        Ok(None)
     }
 
     /// A descriptor for all of a [shareable](MemoryKind::Shareable) memory object, which keeps the

@@ -193,19 +193,22 @@ impl Context {
         readers.retain(|known| known.strong_count() > 0);
         readers.push(Arc::downgrade(reader));
         drop(readers);
-        if reader.gpu.handle == self.gpu.handle {
-            return;
+        if reader.gpu.handle != self.gpu.handle
+            && let Err(fault) = self.open_to(reader)
+        {
+            log::info!("copies between two CUDA devices will pass through the host: {fault:?}");
         }
-        let enabled = reader.relaxed(|api| {
+    }
+
+    /// Lets a context of another GPU address this one's plain allocations.
+    pub fn open_to(&self, peer: &Self) -> Result<(), Fault> {
+        peer.relaxed(|api| {
             // SAFETY: both contexts are alive.
             match unsafe { call!(api, cuCtxEnablePeerAccess(self.handle, 0)) } {
                 Err(Failure { status: Status::PEER_ACCESS_ALREADY_ENABLED, .. }) => Ok(()),
                 outcome => outcome,
             }
-        });
-        if let Err(fault) = enabled {
-            log::info!("copies between two CUDA devices will pass through the host: {fault:?}");
-        }
+        })
     }
 }
 

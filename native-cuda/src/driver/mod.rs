@@ -15,9 +15,12 @@ mod constants;
 mod context;
 mod event;
 mod gpu;
+#[cfg(target_os = "linux")]
+mod ipc;
 mod library;
 mod memory;
 mod range;
+mod registration;
 #[cfg(target_os = "linux")]
 mod shareable;
 mod status;
@@ -30,9 +33,12 @@ pub(crate) use constants::attribute;
 pub(crate) use context::Context;
 pub(crate) use event::Event;
 pub(crate) use gpu::Gpu;
+#[cfg(target_os = "linux")]
+pub(crate) use ipc::Opened;
 pub(crate) use library::{Function, LoadError, Shape, Unloader};
 pub(crate) use memory::{Allocation, Pinned};
 pub(crate) use range::Range;
+pub(crate) use registration::Registration;
 #[cfg(target_os = "linux")]
 pub(crate) use shareable::Shareable;
 use status::{Failure, Status};

@@ -7,28 +7,31 @@ use std::{
 };
 
 use tenure::{
-    Error, KernelSource, MemoryKind, Rectangle, Result,
-    cuda::{KernelSourceExt, Signature},
+    Access, Error, KernelSource, MemoryKind, Rectangle, Result,
+    cuda::{ExportExt, KernelSourceExt, Signature},
 };
 use tenure_cuda_controls::{Failure, Setting, StandIn};
 
-use crate::support::*;
+use crate::{exports::Lender, support::*};
 
-/// Uses every part of the backend. A step that fails with the device intact must work when repeated.
+thread_local! {
+    static HAS_FAILED: Cell<bool> = const { Cell::new(false) };
+}
+
+/// A step that fails with the device intact must work when repeated. Only one of a tour may fail.
+macro_rules! step {
+    ($step:expr) => {
+        match $step {
+            Err(Error::Driver { .. } | Error::Unavailable { .. }) if !HAS_FAILED.replace(true) => {
+                $step
+            }
+            outcome => outcome,
+        }?
+    };
+}
+
+/// Uses every part of the backend that stays within its own memory.
 fn tour() -> Result<()> {
-    let has_failed = Cell::new(false);
-    macro_rules! step {
-        ($step:expr) => {
-            match $step {
-                Err(Error::Driver { .. } | Error::Unavailable { .. })
-                    if !has_failed.replace(true) =>
-                {
-                    $step
-                }
-                outcome => outcome,
-            }?
-        };
-    }
     let ((device, queue), (_, far)) = (step!(open()), step!(open_with(&options().index(1))));
     let (other, kernel) = (step!(device.new_queue()), step!(adder(&device)));
     let mut x = step!(queue.upload(&[1u32, 2, 3, 4]));
@@ -50,14 +53,47 @@ fn tour() -> Result<()> {
     Ok(())
 }
 
-/// Fails each call of the tour in turn, and gives `judge` the outcomes.
-fn walk(stand_in: &StandIn, sticky: bool, judge: fn(&Result<()>) -> bool) {
+/// Uses the memory that comes from elsewhere, or goes there.
+fn tour_abroad(theirs: &[u8; 64]) -> Result<()> {
+    let ((device, queue), (far_device, far)) =
+        (step!(open()), step!(open_with(&options().index(1))));
+    let (x, wrapped) =
+        (step!(queue.shareable().zeros::<u32>(2)), step!(device.wrap(vec![1u32, 2])));
+    step!(queue.copy(&wrapped, &x));
+    drop(step!(queue.export_dma_buf(&x, Access::Read).wait()));
+    let (here, there) = channels()?;
+    let share = step!(here.send(&x, Access::Read));
+    let parcel = there.receive().wait()?.unwrap();
+    let imported = step!(parcel.open::<u32>(&queue));
+    let loan = step!(far_device.borrow(&imported, Access::Read).wait());
+    assert_eq!(step!(far.read(&loan).wait()), [1, 2]);
+    let (mine, _) = step!(queue.zeros_with_ipc_handle::<u32>(2));
+    let opened = step!(unsafe { queue.open_ipc_handle(theirs, 12, 2) });
+    step!(queue.copy(&opened, &mine));
+    let plain_loan = step!(far_device.borrow(&mine, Access::Read).wait());
+    assert_eq!(step!(far.read(&plain_loan).wait()), [3, 4]);
+    drop((loan, imported, parcel));
+    share.released().wait()
+}
+
+/// Fails each chosen call of a tour in turn, and returns the names of those that were struck.
+fn walk(
+    stand_in: &StandIn,
+    sticky: bool,
+    tour: impl Fn() -> Result<()>,
+    is_chosen: impl Fn(&str) -> bool,
+) -> BTreeSet<String> {
+    use Error::{DeviceLost, Disconnected, Driver, Unavailable};
+    let tour = || {
+        HAS_FAILED.set(false);
+        tour()
+    };
     let (toured, calls) = stand_in.count(tour);
     toured.unwrap();
     let mut struck = BTreeSet::new();
-    for (name, count) in calls.iter() {
+    for (name, count) in calls.iter().filter(|(name, _)| is_chosen(name)) {
         // Whether a release that reports a loss has happened cannot be known.
-        let verbs = ["Free", "Destroy", "Release", "Unmap", "Unload"];
+        let verbs = ["Free", "Destroy", "Release", "Unmap", "Unload", "Unregister", "Close"];
         if sticky && verbs.iter().any(|verb| name.contains(verb)) {
             continue;
         }
@@ -68,26 +104,41 @@ fn walk(stand_in: &StandIn, sticky: bool, judge: fn(&Result<()>) -> bool) {
             stand_in.fail(if sticky { failure.with_error(719).sticky() } else { failure });
             let outcome = tour();
             struck.extend(stand_in.stop_failing());
-            assert!(judge(&outcome), "{name} #{nth}: {outcome:?}");
+            let is_loss = matches!(
+                outcome,
+                Err(DeviceLost { .. } | Unavailable { .. } | Driver { .. } | Disconnected { .. })
+            );
+            assert!(outcome.is_ok() || (sticky && is_loss), "{name} #{nth}: {outcome:?}");
             // A count on the primary context is never given back twice, so that one stays.
             let (live, excused) = (stand_in.live(), name == "cuDevicePrimaryCtxRelease");
             assert_eq!(live.total(), u64::from(excused), "{name} #{nth}: {live:?}");
         }
     }
     stand_in.reset();
-    assert!(struck.len() > 35, "{struck:?}");
+    struck
 }
 
 promises! {
     fn any_call_may_fail_and_the_device_works_on_with_nothing_leaked(stand_in) {
-        walk(stand_in, false, Result::is_ok);
+        assert!(walk(stand_in, false, tour, |_| true).len() > 35);
     }
 
     fn any_call_may_lose_the_device_with_no_panic_and_nothing_leaked(stand_in) {
-        use Error::{DeviceLost, Driver, Unavailable};
-        walk(stand_in, true, |outcome| {
-            matches!(outcome, Ok(()) | Err(DeviceLost { .. } | Unavailable { .. } | Driver { .. }))
-        });
+        assert!(walk(stand_in, true, tour, |_| true).len() > 35);
+    }
+
+    fn any_call_about_memory_from_elsewhere_may_fail_or_lose_the_device_with_nothing_leaked(stand_in) {
+        let lender = Lender::start();
+        let subjects = ["cuMem", "cuIpc", "cuPointer", "cuStream", "cuCtxEnable"];
+        let is_chosen = |name: &str| subjects.iter().any(|it| name.starts_with(it));
+        let tour = || (tour_abroad(&lender.handle), settle(stand_in)).0;
+        for sticky in [false, true] {
+            let struck = walk(stand_in, sticky, tour, is_chosen);
+            for call in ["ExportTo", "ImportFrom", "HandleForAddress", "HostRegister", "IpcGet", "IpcOpen", "EnablePeer"] {
+                assert!(struck.iter().any(|name| name.contains(call)), "{call}: {struck:?}");
+            }
+        }
+        lender.finish();
     }
 
     fn an_error_code_of_the_future_is_quoted_and_found_sticky_or_not(stand_in) {

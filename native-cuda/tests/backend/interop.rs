@@ -67,7 +67,7 @@ promises! {
             }
             let memory_owner = Arc::new(());
             let x = unsafe { theirs.adopt_cuda_pointer::<u32>(address, 4, memory_owner.clone()) }?;
-            add(&device.queue(), &adder(&device.clone().into())?, &x, 1)?;
+            add(&device.queue(), &adder(&device)?, &x, 1)?;
             assert_eq!(theirs.read(&x).wait()?, [5; 4]);
             drop(x);
             device.idle().wait()?;

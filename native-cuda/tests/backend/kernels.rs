@@ -5,7 +5,6 @@ use tenure::{
     cuda::{KernelSourceExt, Signature, compile_to_ptx},
 };
 use tenure_cuda_controls::Failure;
-use tenure_kernels::{Module, Options};
 
 use crate::support::*;
 
@@ -39,7 +38,7 @@ fn signature(name: &str, threads: u32) -> Signature {
 }
 
 pub fn ptx_of(wgsl: &str) -> String {
-    compile_to_ptx(&Module::parse(wgsl, &Options::default()).unwrap(), 75).unwrap()
+    compile_to_ptx(&KernelSource::wgsl(wgsl), 75).unwrap()
 }
 
 pub fn with_ptx(wgsl: &str, ptx: &str) -> KernelSource {

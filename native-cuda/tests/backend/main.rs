@@ -36,9 +36,11 @@ macro_rules! get {
 }
 
 mod calls;
+mod exports;
 mod failures;
 mod interop;
 mod kernels;
+mod loans;
 mod machines;
 mod memory;
 mod order;

@@ -12,6 +12,8 @@ use crate::{check::*, rig::Rig};
 cases![
     host_memory_is_wrapped_in_place_or_refused,
     a_buffer_is_borrowed_where_it_is_reachable_and_refused_elsewhere,
+    a_second_device_of_the_backend_borrows_or_refuses,
+    an_owner_that_panics_as_it_is_dropped_harms_nothing,
     a_borrowed_buffer_overlaps_its_lender,
     wrapped_memory_is_outside_the_budget,
     prefetching_changes_no_byte,
@@ -89,6 +91,57 @@ async fn a_buffer_is_borrowed_where_it_is_reachable_and_refused_elsewhere(rig: &
         }
     }
     Ok(())
+}
+
+async fn a_second_device_of_the_backend_borrows_or_refuses(rig: &Rig) -> Check {
+    let ((_, queue), (borrower, theirs)) = (rig.open().await?, rig.open().await?);
+    queue.fill(&queue.unspecified::<u32>(4)?, 9)?;
+    let buffer = queue.zeros::<u32>(4)?;
+    let loan = borrower.borrow(&buffer.view(1..3)?, Access::Write).await;
+    if ![BackendKind::Host, BackendKind::Cuda].contains(&borrower.info().backend) {
+        mentions(&refused!(loan, Error::Unsupported { .. }), &["transfer"])?;
+        return same(&queue.read(&buffer).await?, &[0; 4]);
+    }
+    let loan = loan?;
+    same(&theirs.read(&loan).await?, &[0, 0])?;
+    theirs.fill(&loan, 7)?;
+    refused!(queue.read(&buffer).await, Error::Held { by: HoldKind::Loan, .. });
+    drop(loan);
+    borrower.idle().await?;
+    same(&queue.read(&buffer).await?, &[0, 7, 7, 0])
+}
+
+/// Unwinds as it is dropped, without the noise of `panic!`.
+struct Panicking(Skewed);
+
+impl AsMut<[u8]> for Panicking {
+    fn as_mut(&mut self) -> &mut [u8] {
+        self.0.as_mut()
+    }
+}
+
+impl Drop for Panicking {
+    fn drop(&mut self) {
+        std::panic::resume_unwind(Box::new(()));
+    }
+}
+
+async fn an_owner_that_panics_as_it_is_dropped_harms_nothing(rig: &Rig) -> Check {
+    let (device, queue) = rig.open().await?;
+    needs(device.info().capabilities.wraps_host_memory, "it cannot reach host memory")?;
+    needs(cfg!(panic = "unwind"), "a panic ends the program")?;
+    let witness = Arc::new(());
+    let wrap =
+        || device.wrap(Panicking(Skewed { words: vec![0; 1 << 18], _witness: witness.clone() }));
+    // One is dropped by this thread, and one by whichever learns that the work is done.
+    drop(wrap()?);
+    let control =
+        Control::of(&device).filter(|_| cfg!(not(target_family = "wasm"))).inspect(Control::pause);
+    queue.fill(&wrap()?, 1)?;
+    control.inspect(Control::resume);
+    device.idle().await?;
+    equal(Arc::strong_count(&witness), 1)?;
+    same(&queue.read(&queue.upload(&[1u8, 2])?).await?, &[1, 2])
 }
 
 async fn a_borrowed_buffer_overlaps_its_lender(rig: &Rig) -> Check {

@@ -8,6 +8,7 @@ import ctypes
 import os
 import sys
 from pathlib import Path
+from typing import Any
 
 from cuda.bindings import driver as cu
 
@@ -15,13 +16,13 @@ WORDS = 64
 BYTES = 4 * WORDS
 
 
-def ok(result):
+def ok(result: tuple[Any, ...]) -> Any:
     status, *values = result
     assert status == cu.CUresult.CUDA_SUCCESS, status
     return values[0] if len(values) == 1 else values
 
 
-def map_memory(device, imported=None):
+def map_memory(device: Any, imported: Any = None) -> tuple[Any, int]:
     properties = cu.CUmemAllocationProp()
     properties.type = cu.CUmemAllocationType.CU_MEM_ALLOCATION_TYPE_PINNED
     properties.location.type = cu.CUmemLocationType.CU_MEM_LOCATION_TYPE_DEVICE
@@ -39,7 +40,7 @@ def map_memory(device, imported=None):
     return address, size
 
 
-def capture_addition(stream, function, address):
+def capture_addition(stream: Any, function: Any, address: Any) -> Any:
     mode = cu.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_GLOBAL
     types = (ctypes.c_void_p, ctypes.c_void_p, ctypes.c_uint, ctypes.c_uint)
     parameters = ((int(address), int(address), 1, 100), types)
@@ -51,7 +52,7 @@ def capture_addition(stream, function, address):
     return executable
 
 
-def trade(text):
+def trade(text: str) -> None:
     ok(cu.cuInit(0))
     device = ok(cu.cuDeviceGet(0))
     context = ok(cu.cuCtxCreate(None, 0, device))
@@ -73,7 +74,7 @@ def trade(text):
     ok(cu.cuCtxDestroy(context))
 
 
-def main():
+def main() -> None:
     ok(cu.cuInit(0))
     device = ok(cu.cuDeviceGet(0))
     context = ok(cu.cuCtxCreate(None, 0, device))

@@ -1,0 +1,156 @@
+//! Host memory that the driver did not allocate, locked so that devices can use it in place.
+//!
+//! Exactly the bytes asked for are registered. Rounding out to pages would take in a neighbour's,
+//! and the driver refuses to copy memory that is only partly registered.
+
+use std::{collections::BTreeMap, ffi::c_void, ptr::with_exposed_provenance_mut, sync::Arc};
+
+use parking_lot::Mutex;
+use tenure_core::{
+    MemoryKind,
+    backend::{Fault, HostMemory},
+};
+
+use super::{
+    Context, Failure, Status, attribute, constants::register, context::refuse_if_forked, is_forked,
+};
+
+/// By their first byte. The driver takes a byte once for the whole process, so users share them.
+/// The lock is held across its calls, so that this and the driver never disagree.
+static LOCKED: Mutex<BTreeMap<usize, Locked>> = Mutex::new(BTreeMap::new());
+
+struct Locked {
+    end: usize,
+    users: usize,
+    context: Arc<Context>,
+}
+
+/// Keeps host memory within reach of devices. It must be dropped before that memory is.
+pub(crate) struct Registration {
+    /// Where devices find the first byte, which need not be where the host does.
+    pub address: u64,
+    pub kind: MemoryKind,
+    _user: Option<User>,
+}
+
+/// One of the users of the range that starts here.
+struct User(usize);
+
+impl Registration {
+    pub fn new(context: &Arc<Context>, memory: &HostMemory) -> Result<Self, Fault> {
+        refuse_if_forked()?;
+        let start = memory.as_ptr().expose_provenance();
+        let (kind, _user) = join(context, start, start + memory.byte_len())?;
+        let mut address = start as u64;
+        if kind == MemoryKind::Pinned {
+            // SAFETY: the first pointer is to a local, and the second to pinned memory.
+            context.relaxed(|api| unsafe {
+                call!(api, cuMemHostGetDevicePointer_v2(&mut address, pointer(start), 0))
+            })?;
+        }
+        Ok(Self { address, kind, _user })
+    }
+}
+
+/// There is no user if the memory is pinned or managed already, and not through this module.
+fn join(
+    context: &Arc<Context>,
+    start: usize,
+    end: usize,
+) -> Result<(MemoryKind, Option<User>), Fault> {
+    let mut all = LOCKED.lock();
+    if let Some((&first, locked)) = all.range_mut(..end).next_back().filter(|it| it.1.end > start) {
+        if first > start || locked.end < end {
+            return Err(partly_pinned());
+        }
+        locked.users += 1;
+        return Ok((MemoryKind::Pinned, Some(User(first))));
+    }
+    if let Some(found) = context.whereabouts(start as u64)? {
+        let is_whole = match found.room {
+            Some(room) => room >= (end - start) as u64,
+            None => context.whereabouts(end as u64 - 1)?.is_some(),
+        };
+        return if is_whole { Ok((found.kind, None)) } else { Err(partly_pinned()) };
+    }
+    lock_pages(context, start, end - start)?;
+    all.insert(start, Locked { end, users: 1, context: context.clone() });
+    Ok((MemoryKind::Pinned, Some(User(start))))
+}
+
+fn lock_pages(context: &Context, start: usize, bytes: usize) -> Result<(), Fault> {
+    let attempt = |flags| {
+        let flags = flags | register::PORTABLE | register::DEVICEMAP;
+        context.relaxed(|api| {
+            // SAFETY: the bytes are those of a `HostMemory`, which outlives their registration.
+            match unsafe { call!(api, cuMemHostRegister_v2(pointer(start), bytes, flags)) } {
+                Err(Failure { status: Status::HOST_MEMORY_ALREADY_REGISTERED, .. }) => Ok(false),
+                outcome => outcome.map(|()| true),
+            }
+        })
+    };
+    let outcome = match attempt(0) {
+        // Only pages that nothing can write: a device that wrote to them would be lost.
+        Err(Fault::Refused(_) | Fault::OutOfMemory) if is_read_only(start) => {
+            let supported = context.gpu.attribute(attribute::READ_ONLY_HOST_REGISTER_SUPPORTED);
+            if supported.map_err(Fault::Refused)? == 0 {
+                return Err(Fault::Unsupported("using read-only pages in place; load them".into()));
+            }
+            attempt(register::READ_ONLY)
+        }
+        outcome => outcome,
+    };
+    let refusal = |cause: &str| {
+        Fault::Refused(format!(
+            "{bytes} bytes of host memory cannot be pinned: {cause}; upload them"
+        ))
+    };
+    match outcome {
+        Ok(true) => Ok(()),
+        Ok(false) => Err(partly_pinned()),
+        Err(Fault::Refused(cause)) => Err(refusal(&cause)),
+        Err(Fault::OutOfMemory) => Err(refusal("too much is pinned already")),
+        Err(fault) => Err(fault),
+    }
+}
+
+impl Drop for User {
+    fn drop(&mut self) {
+        if is_forked() {
+            return;
+        }
+        let mut all = LOCKED.lock();
+        let Some(locked) = all.get_mut(&self.0) else { return };
+        locked.users -= 1;
+        if locked.users == 0 {
+            // SAFETY: core drops memory only when no work uses it.
+            locked
+                .context
+                .release(|api| unsafe { call!(api, cuMemHostUnregister(pointer(self.0))) });
+            // An adopted context's owner is the application's, and is dropped after the lock.
+            let _context = all.remove(&self.0);
+            drop(all);
+        }
+    }
+}
+
+fn pointer(address: usize) -> *mut c_void {
+    with_exposed_provenance_mut(address)
+}
+
+fn partly_pinned() -> Fault {
+    let what = "using host memory of which a part is pinned already";
+    Fault::Unsupported(format!("{what}; give it pages of its own, or upload it"))
+}
+
+/// False where the system does not tell.
+fn is_read_only(address: usize) -> bool {
+    let verdict = |line: &str| {
+        let (range, permissions) = line.split_once(' ')?;
+        let (start, end) = range.split_once('-')?;
+        let [start, end] = [start, end].map(|it| usize::from_str_radix(it, 16).ok());
+        (start?..end?).contains(&address).then(|| permissions.starts_with("r-"))
+    };
+    let maps = std::fs::read("/proc/self/maps").unwrap_or_default();
+    String::from_utf8_lossy(&maps).lines().find_map(verdict) == Some(true)
+}
