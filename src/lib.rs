@@ -20,10 +20,20 @@
 //! assert_eq!(queue.read(&x).wait()?, [2.0, 4.0, 6.0]);
 //! # Ok::<(), tenure::Error>(())
 //! ```
+//!
+//! # Compatibility
+//!
+//! Programs keep working in later releases if they use what this crate documents. bytemuck 1, half 2
+//! and serde 1 are part of that. `web` follows the major version of wgpu, and `cuda` that of cudarc.
 
+#[cfg(not(target_family = "wasm"))]
+pub mod dlpack;
 mod select;
 
+pub use bytemuck::{self, Pod, Zeroable};
 pub use select::Device;
+/// A device as its queues and buffers give it. [`Device`] has all its methods, and converts both ways.
+pub use tenure_core::Device as DeviceHandle;
 #[cfg(any(unix, windows))]
 pub use tenure_core::FileBuffer;
 pub use tenure_core::{
@@ -45,12 +55,43 @@ pub mod host {
 }
 
 /// What only the CUDA backend has.
-#[cfg(all(feature = "cuda", not(target_family = "wasm")))]
+#[cfg(all(feature = "cuda-own-cudarc", not(target_family = "wasm")))]
 pub mod cuda {
-    pub use tenure_cuda::{
-        DeviceExt, KernelSourceExt, LeaseExt, QueueExt, Signature, adopt_context, compile_to_ptx,
-        cudarc,
-    };
+    pub use tenure_cuda::{DeviceExt, KernelSourceExt, LeaseExt, QueueExt, Signature, cudarc};
+    #[cfg(target_os = "linux")]
+    pub use tenure_cuda::{DmaBuf, ExportExt};
+
+    use crate::{Device, DeviceOptions, KernelSource, Result};
+
+    /// Opens a device in the application's own context. `owner` is dropped when Tenure is done with it.
+    ///
+    /// # Safety
+    /// `context` is a context, and is neither destroyed nor reset until then.
+    ///
+    /// # Errors
+    /// [`Error::Unavailable`](crate::Error::Unavailable), with the reason.
+    #[allow(unsafe_code)]
+    pub unsafe fn adopt_context(
+        context: cudarc::driver::sys::CUcontext,
+        owner: impl Send + 'static,
+        options: &DeviceOptions,
+    ) -> Result<Device> {
+        // SAFETY: as the caller promises.
+        unsafe { tenure_cuda::adopt_context(context, owner, options) }.map(Device::from)
+    }
+
+    /// Compiles the WGSL of `source` to PTX for [`KernelSourceExt::ptx_of_wgsl`]. It needs NVRTC, but
+    /// no driver or device.
+    ///
+    /// `architecture` is the oldest to run on, 75 for `sm_75`. The PTX needs a driver as new as the
+    /// NVRTC that made it.
+    ///
+    /// # Errors
+    /// [`Error::Unavailable`](crate::Error::Unavailable) without an NVRTC for that architecture, and
+    /// [`Error::Compile`](crate::Error::Compile).
+    pub fn compile_to_ptx(source: &KernelSource, architecture: u32) -> Result<String> {
+        tenure_cuda::compile_to_ptx(&source.to_module()?, architecture)
+    }
 }
 
 /// What only the OpenCL backend has.
@@ -67,7 +108,8 @@ pub mod web {
     use crate::{Device, DeviceOptions, Result};
 
     /// Runs Tenure on the application's own wgpu device and queue, whose error handlers stay the
-    /// application's. [`tenure_web::adopt`] has the details.
+    /// application's. Natively a thread of Tenure's polls the device while Tenure's work runs, so the
+    /// application's wgpu callbacks may run there. Options that choose a device are ignored.
     ///
     /// # Errors
     /// [`Error::Unavailable`](crate::Error::Unavailable) if the device runs no compute shaders.
@@ -79,3 +121,7 @@ pub mod web {
         tenure_web::adopt(device, queue, options).map(Device::from)
     }
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

@@ -6,7 +6,7 @@ use tenure_core::{BackendKind, DeviceInfo, DeviceOptions, Error, Pending, Result
 
 /// A GPU, or the host standing in for one. Clones refer to the same device.
 ///
-/// This type adds the choice of a backend to [core's device](tenure_core::Device), whose methods
+/// This type adds the choice of a backend to a [`DeviceHandle`](crate::DeviceHandle), whose methods
 /// it has.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Device(tenure_core::Device);
@@ -54,7 +54,7 @@ impl Device {
         backend::pending(async move {
             match backend {
                 BackendKind::Host => Ok(vec![host::info()]),
-                #[cfg(all(feature = "cuda", not(target_family = "wasm")))]
+                #[cfg(all(feature = "cuda-own-cudarc", not(target_family = "wasm")))]
                 BackendKind::Cuda => tenure_cuda::devices(),
                 #[cfg(all(feature = "opencl", not(target_family = "wasm")))]
                 BackendKind::OpenCl => tenure_opencl::devices(),
@@ -74,7 +74,7 @@ fn backend_from_environment() -> Option<Result<BackendKind>> {
 async fn open(backend: BackendKind, options: &DeviceOptions) -> Result<tenure_core::Device> {
     match backend {
         BackendKind::Host => host::open(options),
-        #[cfg(all(feature = "cuda", not(target_family = "wasm")))]
+        #[cfg(all(feature = "cuda-own-cudarc", not(target_family = "wasm")))]
         BackendKind::Cuda => tenure_cuda::open(options),
         #[cfg(all(feature = "opencl", not(target_family = "wasm")))]
         BackendKind::OpenCl => tenure_opencl::open(options),
@@ -135,5 +135,23 @@ impl Deref for Device {
 impl From<tenure_core::Device> for Device {
     fn from(device: tenure_core::Device) -> Self {
         Self(device)
+    }
+}
+
+impl From<Device> for tenure_core::Device {
+    fn from(device: Device) -> Self {
+        device.0
+    }
+}
+
+impl PartialEq<tenure_core::Device> for Device {
+    fn eq(&self, other: &tenure_core::Device) -> bool {
+        self.0 == *other
+    }
+}
+
+impl PartialEq<Device> for tenure_core::Device {
+    fn eq(&self, other: &Device) -> bool {
+        *self == other.0
     }
 }

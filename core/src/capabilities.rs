@@ -126,6 +126,7 @@ pub struct DeviceInfo {
 
 impl DeviceInfo {
     /// A hardware device that can do what WebGPU guarantees, for a backend to fill in.
+    #[doc(hidden)]
     pub fn new(backend: BackendKind, index: usize, name: String, driver: String) -> Self {
         Self {
             backend,

@@ -1,6 +1,7 @@
 //! Tenure's model, tracker, pool, trace and host backend.
 //!
-//! Applications depend on the `tenure` crate, which picks a backend and re-exports this one.
+//! Applications depend on the `tenure` crate, which picks a backend and re-exports part of this
+//! one. The rest, [backend] above all, has no promise of compatibility.
 //!
 //! A call flows one way: [`Queue`] checks it, the tracker orders it, the pool places it, the
 //! [backend] runs it, and the [trace] records it. Locks are taken in this order: a read-back, the

@@ -8,22 +8,23 @@ use crate::BackendKind;
 /// # use tenure_core::*;
 /// let options = DeviceOptions::new().budget(2 << 30).portable(true);
 /// ```
+// The fields are for the backends, which are other crates.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct DeviceOptions {
-    /// See [`backend`](Self::backend()).
+    #[doc(hidden)]
     pub backend: Option<BackendKind>,
-    /// See [`index`](Self::index()).
+    #[doc(hidden)]
     pub index: Option<usize>,
-    /// See [`identity`](Self::identity()).
+    #[doc(hidden)]
     pub identity: Option<String>,
-    /// See [`budget`](Self::budget()).
+    #[doc(hidden)]
     pub budget: Option<u64>,
-    /// See [`pool`](Self::pool()).
+    #[doc(hidden)]
     pub pool: Pooling,
-    /// See [`portable`](Self::portable()).
+    #[doc(hidden)]
     pub portable: bool,
-    /// See [`single_stream`](Self::single_stream()).
+    #[doc(hidden)]
     pub single_stream: bool,
 }
 

@@ -31,12 +31,14 @@ impl Point {
     }
 }
 
+#[doc(hidden)]
 impl From<(u8, u64)> for Point {
     fn from((timeline, value): (u8, u64)) -> Self {
         Self::new(timeline.into(), value)
     }
 }
 
+#[doc(hidden)]
 impl From<Point> for (u8, u64) {
     fn from(point: Point) -> Self {
         (point.timeline() as u8, point.value())

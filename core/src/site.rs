@@ -1,6 +1,11 @@
 //! Places in the user's source.
 
-use std::{fmt, panic::Location, sync::Arc};
+use std::{
+    fmt,
+    hash::{Hash, Hasher},
+    panic::Location,
+    sync::Arc,
+};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -35,6 +40,20 @@ impl fmt::Display for Site {
             Source::Running(caller) => write!(f, "{}:{}", caller.file(), caller.line()),
             Source::Recorded(text) => f.write_str(text),
         }
+    }
+}
+
+impl PartialEq for Site {
+    fn eq(&self, other: &Self) -> bool {
+        self.to_string() == other.to_string()
+    }
+}
+
+impl Eq for Site {}
+
+impl Hash for Site {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.to_string().hash(hasher);
     }
 }
 

@@ -1,5 +1,7 @@
 //! WGSL for Tenure: reflection, translation to C and execution on the host.
 //!
+//! Internal to Tenure, with no promise of compatibility: use the `tenure` crate.
+//!
 //! ```
 //! use tenure_kernels::{Module, Options, Space};
 //!

@@ -6,7 +6,7 @@ use tenure_core::{Device, Lease, backend};
 use crate::{device::OpenCl, driver::Handle, memory::start};
 
 /// The OpenCL objects under a [`Device`].
-pub trait DeviceExt {
+pub trait DeviceExt: sealed::Sealed {
     /// Its context and device, if it runs on OpenCL. They are valid while it is open.
     fn opencl(&self) -> Option<(cl_context, cl_device_id)>;
 }
@@ -19,7 +19,7 @@ impl DeviceExt for Device {
 }
 
 /// What a [`Lease`] lends on OpenCL. Both handles are valid while it lasts.
-pub trait LeaseExt {
+pub trait LeaseExt: sealed::Sealed {
     /// Where its bytes start. `None` if it is empty, or of another backend.
     fn opencl_memory(&self) -> Option<Handle>;
 
@@ -37,4 +37,10 @@ impl LeaseExt for Lease {
         let streams = &backend::of::<OpenCl>(&device)?.0.streams;
         Some(streams.get(backend::stream_of(self.queue()))?.queue.raw())
     }
+}
+
+mod sealed {
+    pub trait Sealed {}
+    impl Sealed for tenure_core::Device {}
+    impl Sealed for tenure_core::Lease {}
 }

@@ -1,5 +1,7 @@
 //! Tenure's OpenCL backend, for any device with OpenCL 1.2 or later.
 //!
+//! Internal to Tenure, with no promise of compatibility: use the `tenure` crate.
+//!
 //! The OpenCL library is loaded when a device is first asked for, so a program builds and starts
 //! without it. Buffers lie in shared virtual memory where the device has that, and otherwise in
 //! memory objects. `TENURE_OPENCL_SVM=none|coarse|fine|system` holds a device to a lower level.

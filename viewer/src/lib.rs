@@ -1,20 +1,22 @@
-//! The tenure command.
+//! Tenure's viewer of live allocations and fences, as a widget for an egui application.
+//!
+//! It follows egui's major version. The rest of this crate is the `tenure` command, and no API.
 #![cfg_attr(
-    target_family = "wasm",
-    allow(dead_code, unused_imports, reason = "a page has no command")
+    any(target_family = "wasm", not(feature = "cli")),
+    allow(dead_code, unused_imports, reason = "they serve the command")
 )]
 
-#[cfg(not(target_family = "wasm"))]
+#[cfg(all(feature = "cli", not(target_family = "wasm")))]
 mod bench;
 #[doc(hidden)]
-#[cfg(not(target_family = "wasm"))]
+#[cfg(all(feature = "cli", not(target_family = "wasm")))]
 pub mod cli;
 mod demo;
 mod findings;
 mod history;
 mod import;
 mod live;
-#[cfg(not(target_family = "wasm"))]
+#[cfg(all(feature = "cli", not(target_family = "wasm")))]
 mod replay;
 mod report;
 #[cfg(feature = "widget")]

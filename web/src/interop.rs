@@ -36,7 +36,7 @@ pub fn adopt(
 }
 
 /// The wgpu objects under a [`Device`].
-pub trait DeviceExt {
+pub trait DeviceExt: sealed::Sealed {
     /// Its wgpu device and queue, if it runs on wgpu. In a browser, a device that Tenure opened is
     /// destroyed when Tenure's closes.
     fn wgpu(&self) -> Option<(&wgpu::Device, &wgpu::Queue)>;
@@ -53,7 +53,7 @@ pub trait DeviceExt {
     /// usage, and for a size that is not whole words and whole elements;
     /// [`Error::Driver`](tenure_core::Error::Driver) if wgpu refuses the buffer.
     #[track_caller]
-    fn wrap_buffer<T: Pod>(&self, buffer: &wgpu::Buffer) -> Result<Buffer<T>>;
+    fn adopt_wgpu_buffer<T: Pod>(&self, buffer: &wgpu::Buffer) -> Result<Buffer<T>>;
 }
 
 impl DeviceExt for Device {
@@ -61,7 +61,7 @@ impl DeviceExt for Device {
         backend::of::<Gpu>(self).map(|gpu| (&gpu.device, &gpu.queue))
     }
 
-    fn wrap_buffer<T: Pod>(&self, buffer: &wgpu::Buffer) -> Result<Buffer<T>> {
+    fn adopt_wgpu_buffer<T: Pod>(&self, buffer: &wgpu::Buffer) -> Result<Buffer<T>> {
         let element = size_of::<T>() as u64;
         check_wrappable(self, buffer, element).map_err(|fault| backend::explain(self, fault))?;
         let memory = Arc::new(Memory::borrowed(buffer.clone()));
@@ -95,7 +95,7 @@ fn check_wrappable(device: &Device, buffer: &wgpu::Buffer, element: u64) -> Resu
 }
 
 /// The wgpu buffer under a [`Lease`].
-pub trait LeaseExt {
+pub trait LeaseExt: sealed::Sealed {
     /// The bytes that are lent, unless there are none or the device is not on wgpu. Tenure's own
     /// buffers serve as storage, uniform, vertex, index and indirect buffers, and in copies.
     ///
@@ -110,4 +110,10 @@ impl LeaseExt for Lease {
         let memory = region.memory.downcast_ref::<Memory>()?;
         Some(memory.buffer.slice(region.offset..region.offset + region.bytes))
     }
+}
+
+mod sealed {
+    pub trait Sealed {}
+    impl Sealed for tenure_core::Device {}
+    impl Sealed for tenure_core::Lease {}
 }

@@ -1,5 +1,7 @@
 //! Tenure's wgpu backend: Vulkan, Metal, DirectX 12 and WebGPU.
 //!
+//! Internal to Tenure, with no promise of compatibility: use the `tenure` crate.
+//!
 //! WebGPU has one queue, so all of a device's Tenure queues share one stream and one timeline.
 //! Nothing here waits for the GPU, except closing the device natively.
 

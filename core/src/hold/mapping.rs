@@ -16,6 +16,7 @@ use crate::{
 };
 
 /// A buffer's elements, to read. While it lives, writing to them is [`Error::Held`].
+#[must_use = "the mapping ends when this is dropped"]
 pub struct Mapping<T> {
     // Dropped first, so that the pool holds the last handle to its memory.
     elements: Elements<T>,
@@ -30,6 +31,7 @@ enum Elements<T> {
 /// A buffer's elements, to change. While it lives, any other use of them is [`Error::Held`].
 ///
 /// Staged changes go to the device when it is dropped or [unmapped](Self::unmap).
+#[must_use = "the mapping ends when this is dropped"]
 pub struct MappingMut<T: Pod> {
     mapping: Mapping<T>,
     queue: Queue,

@@ -9,7 +9,7 @@ pub(crate) use parameter::{Number, Shape};
 pub use parameter::{Parameter, Role};
 use parking_lot::Mutex;
 pub use source::{KernelSource, NativeCode};
-use tenure_kernels::{Features, Module, Options, Space};
+use tenure_kernels::{Features, Module, Space};
 
 use crate::{
     Limits, Result,
@@ -42,7 +42,7 @@ impl Kernel {
     pub(crate) fn compile(device: &Arc<DeviceCore>, source: KernelSource) -> Result<Self> {
         device.health.check()?;
         let native = source.native.iter().find(|code| code.backend == device.info.backend);
-        let module = source.wgsl.as_ref().map(|wgsl| parse(wgsl, &source, device)).transpose()?;
+        let module = source.wgsl.as_ref().map(|_| parse(&source, device)).transpose()?;
         let workgroup_size = module.as_ref().map(Module::workgroup_size);
         let workgroup_size = workgroup_size.or(native.and_then(|code| code.workgroup_size));
         let name = source.label.as_deref().or(module.as_ref().map(Module::entry_point));
@@ -110,15 +110,10 @@ fn load(device: &DeviceCore, code: Code<'_>) -> Result<Object> {
     Ok(program)
 }
 
-fn parse(wgsl: &str, source: &KernelSource, device: &DeviceCore) -> Result<Module> {
+fn parse(source: &KernelSource, device: &DeviceCore) -> Result<Module> {
     let capabilities = &device.info.capabilities;
-    let options = Options {
-        entry_point: source.entry_point.as_deref(),
-        overrides: &source.constants,
-        features: Features { f16: capabilities.f16, subgroups: capabilities.subgroups },
-    };
     let module =
-        Module::parse(wgsl, &options).map_err(|error| device.health.explain(error.into()))?;
+        source.parse(Features { f16: capabilities.f16, subgroups: capabilities.subgroups })?;
     if device.portable {
         module.check_uniformity().map_err(|error| device.health.explain(error.into()))?;
     }

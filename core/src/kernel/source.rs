@@ -2,8 +2,10 @@
 
 use std::fmt;
 
+use tenure_kernels::{Features, Module, Options};
+
 use super::Parameter;
-use crate::{BackendKind, backend::Object};
+use crate::{BackendKind, Error, Result, backend::Object};
 
 /// The code of a kernel, for [`Device::kernel`](crate::Device::kernel).
 #[derive(Clone, Default)]
@@ -31,6 +33,7 @@ pub struct NativeCode {
     pub payload: Object,
 }
 
+#[doc(hidden)]
 impl From<NativeCode> for KernelSource {
     fn from(code: NativeCode) -> Self {
         Self { native: vec![code], ..Self::default() }
@@ -57,6 +60,26 @@ impl KernelSource {
     /// Names the kernel in errors and traces, in place of its entry point.
     pub fn labelled(self, label: impl Into<String>) -> Self {
         Self { label: Some(label.into()), ..self }
+    }
+
+    /// Its WGSL, parsed for a device that has every feature.
+    #[doc(hidden)]
+    pub fn to_module(&self) -> Result<Module> {
+        self.parse(Features { f16: true, subgroups: true })
+    }
+
+    pub(super) fn parse(&self, features: Features) -> Result<Module> {
+        let options = Options {
+            entry_point: self.entry_point.as_deref(),
+            overrides: &self.constants,
+            features,
+        };
+        Module::parse(self.wgsl.as_deref().unwrap_or_default(), &options).map_err(|error| {
+            Error::Compile {
+                message: error.report,
+                position: error.position.map(|at| (at.line, at.column)),
+            }
+        })
     }
 
     /// Adds a backend's own form of the kernel, such as [a closure for the host](Self::host), which

@@ -17,7 +17,8 @@ use crate::{Error, Fence, Result, queue::ReadBack, trace::WaitReason};
 
 /// A result that may take time: `.await` it on any executor, or outside a browser `wait` for it.
 ///
-/// Nobody has to poll the device. Dropping it abandons the result, and nothing else.
+/// Nobody has to poll the device. Dropping it abandons the result, and submitted work goes on; a
+/// [transfer](crate::Queue::transfer) through the host stops where it has got to.
 #[must_use = "the result, or the error, arrives through `.wait()` or `.await`"]
 pub struct Pending<T> {
     state: State<T>,

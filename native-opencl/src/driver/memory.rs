@@ -23,6 +23,7 @@ pub enum Handle {
     /// An address in shared virtual memory, for `clSetKernelArgSVMPointer` and `clEnqueueSVMMemcpy`.
     Address(*mut c_void),
     /// A place in a memory object, which holds other buffers too.
+    #[non_exhaustive]
     Object {
         /// The object.
         memory: cl_mem,

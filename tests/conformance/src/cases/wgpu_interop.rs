@@ -165,7 +165,7 @@ async fn an_application_draws_from_a_buffer_over_many_frames(rig: &Rig) -> Check
                 encoder.copy_texture_to_buffer(pixel.as_image_copy(), to, pixel.size());
             });
         }
-        same(&queue.read(&app.device.wrap_buffer::<u32>(&film)?).await?, &expected)?;
+        same(&queue.read(&app.device.adopt_wgpu_buffer::<u32>(&film)?).await?, &expected)?;
         let stats = app.device.stats();
         ensure!(stats.driver_allocations <= 5, stats);
     }
@@ -185,7 +185,7 @@ async fn a_lease_is_ordered_both_ways(rig: &Rig) -> Check {
         });
         drop(lease);
         same(&queue.read(&ours).await?, &[1, 2, 0, 4])?;
-        same(&queue.read(&app.device.wrap_buffer::<u32>(&theirs)?).await?, &[3, 4])?;
+        same(&queue.read(&app.device.adopt_wgpu_buffer::<u32>(&theirs)?).await?, &[3, 4])?;
         let empty = queue.lease(&ours.view(..0)?, Access::Read)?;
         ensure!(empty.wgpu().is_none());
     }
@@ -196,27 +196,27 @@ async fn a_wrapped_buffer_is_worked_on_and_never_destroyed(rig: &Rig) -> Check {
     let app = Application::start(rig).await?;
     let (queue, theirs) = (&app.queue, app.buffer(8, WRAPPABLE));
     app.submit.write_buffer(&theirs, 0, bytemuck::cast_slice(&[1u32, 2]));
-    let wrapped = app.device.wrap_buffer::<u32>(&theirs)?;
+    let wrapped = app.device.adopt_wgpu_buffer::<u32>(&theirs)?;
     Mixer::new(&app.device)?.run(queue, &queue.upload(&[10, 20])?, &wrapped, 0)?;
     drop(wrapped);
     crate::rig::check_empty(&app.device).await?;
-    same(&queue.read(&app.device.wrap_buffer::<u32>(&theirs)?).await?, &[13, 26])?;
+    same(&queue.read(&app.device.adopt_wgpu_buffer::<u32>(&theirs)?).await?, &[13, 26])?;
     app.finish().await
 }
 
 async fn an_unfit_buffer_is_refused_and_the_device_works_on(rig: &Rig) -> Check {
     let app = Application::start(rig).await?;
-    let lacking = app.device.wrap_buffer::<u32>(&app.buffer(8, Usages::STORAGE));
+    let lacking = app.device.adopt_wgpu_buffer::<u32>(&app.buffer(8, Usages::STORAGE));
     mentions(&refused!(lacking, Error::Unsupported { .. }), &["COPY_SRC and COPY_DST"])?;
     for size in [0, 6, 16] {
-        let wrapped = app.device.wrap_buffer::<[u8; 6]>(&app.buffer(size, WRAPPABLE));
+        let wrapped = app.device.adopt_wgpu_buffer::<[u8; 6]>(&app.buffer(size, WRAPPABLE));
         mentions(&refused!(wrapped, Error::Unsupported { .. }), &[&format!("{size} bytes")])?;
     }
     let theirs = app.buffer(16, WRAPPABLE);
     let host = Device::open(&rig.options().backend(BackendKind::Host)).await?;
-    refused!(host.wrap_buffer::<u32>(&theirs), Error::Unsupported { .. });
+    refused!(host.adopt_wgpu_buffer::<u32>(&theirs), Error::Unsupported { .. });
     {
-        let wrapped = app.device.wrap_buffer::<u32>(&theirs)?;
+        let wrapped = app.device.adopt_wgpu_buffer::<u32>(&theirs)?;
         let kernel =
             single(&app.device, "@group(0) @binding(0) var<uniform> u: vec4u;", "let x = u.x;")?;
         let launch = app.queue.launch(&kernel).bind(&wrapped).workgroups([1; 3]).submit();

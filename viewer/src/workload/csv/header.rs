@@ -46,7 +46,7 @@ impl Header {
             } else if !text.trim().is_empty() {
                 first.get_or_insert_with(|| text.trim().into());
             }
-            for &separator in &separators {
+            for &separator in separators.iter().filter(|each| lines.text.contains(each)) {
                 match Self::parse(&lines.text, separator) {
                     Ok(Some(header)) => return Ok(header),
                     Ok(None) => {}
