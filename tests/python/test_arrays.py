@@ -165,7 +165,7 @@ def test_what_cannot_be_sent_is_refused_and_the_channel_works_on(rig: Rig) -> No
             sender.send(source)
     with pytest.raises(tenure.BadShare, match="read-only"):
         sender.send(b"abc", writable=True)
-    for shape, dtype in [(-1, "int8"), ((2**62, 4), "int8"), (2**60, "int8"), (1, "bool")]:
+    for shape, dtype in [([-1], "int8"), ([2**62, 4], "int8"), ([2**60], "int8"), ([1], "bool")]:
         with pytest.raises(tenure.BadShare):
             tenure.zeros(shape, dtype)
     sender.send(b"abc")

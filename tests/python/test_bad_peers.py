@@ -17,6 +17,9 @@ from rig import PATIENCE, Rig, take
 from tenure._errors import Nonsense
 from tenure._layout import ELEMENTS, Layout
 from tenure._message import Close, Forget, Leave, Message, Offer, Release, encode, parse
+from tenure._native import ADD_SEALS, SEAL_SHRINK, memory_file
+
+SEAL_WRITE = 8
 
 Packet = tuple[bytes, list[str]]
 
@@ -39,10 +42,10 @@ def send(end: socket.socket, packet: bytes, files: list[str]) -> None:
             if kind == "not memory":
                 number = os.eventfd(0)
             else:
-                number = os.memfd_create("test", os.MFD_ALLOW_SEALING)
+                number = memory_file()
                 os.ftruncate(number, 4095 if kind == "short" else 4096)
-                seals = {"unsealed": 0, "frozen": fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_WRITE}
-                fcntl.fcntl(number, fcntl.F_ADD_SEALS, seals.get(kind, fcntl.F_SEAL_SHRINK))
+                seals = {"unsealed": 0, "frozen": SEAL_SHRINK | SEAL_WRITE}
+                fcntl.fcntl(number, ADD_SEALS, seals.get(kind, SEAL_SHRINK))
             closing.callback(os.close, number)
             numbers.append(number)
         socket.send_fds(end, [packet], numbers)

@@ -43,7 +43,7 @@ def test_a_rust_buffer_outlives_its_handles(backend: bytes, writable: bool, lega
     capsule = python("PyCapsule_New", ctypes.py_object, raw, NAMES[legacy], None)
     producer: Any = SimpleNamespace(__dlpack__=lambda **_: capsule)
     array = np.from_dlpack(producer)
-    assert (array.dtype, array.tolist()) == (np.float32, [[1, 2, 3], [4, 5, 6]])
+    assert (array.dtype.name, array.tolist()) == ("float32", [[1, 2, 3], [4, 5, 6]])
     assert legacy or array.flags.writeable == writable
     row = array[1]
     del array

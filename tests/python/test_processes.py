@@ -7,9 +7,11 @@ import signal
 import sys
 import time
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pytest
+from numpy.typing import NDArray
 
 import tenure
 from rig import EXAMPLES, MOMENT, PATIENCE, Child, Rig, eventually, take
@@ -104,7 +106,7 @@ def start_producer(rig: Rig, backend: str) -> Child:
     return rig.start(EXAMPLES / "frames", rig.folder / "frames", TENURE_BACKEND=backend)
 
 
-def is_whole(pixels: "np.typing.NDArray[np.uint8]", moment: int) -> bool:
+def is_whole(pixels: NDArray[Any], moment: int) -> bool:
     y, x = np.indices(pixels.shape[:2])
     drawn = np.stack(np.broadcast_arrays((x + moment) ^ y, y, moment, 255), axis=-1) % 256
     return np.array_equal(pixels, drawn)

@@ -1,6 +1,5 @@
 """Memory that two processes map. It is unmapped when the last reference to it goes."""
 
-import ctypes
 import fcntl
 import itertools
 import mmap
@@ -8,16 +7,10 @@ import os
 import threading
 import weakref
 from contextlib import ExitStack, suppress
-from ctypes import c_int, c_long, c_size_t, c_ssize_t
 from typing import NamedTuple
 
-from . import _cuda, _janitor
+from . import _cuda, _janitor, _native
 from ._errors import BadShare, Nonsense
-from ._native import function, libc
-
-# The module `mmap` would keep a descriptor for each mapping, and hide its address.
-_mmap = function(libc, "mmap", c_ssize_t, c_size_t, c_size_t, c_int, c_int, c_int, c_long)
-_munmap = function(libc, "munmap", c_int, c_size_t, c_size_t)
 
 _numbers = itertools.count(1)
 _own: dict[int, "weakref.ref[Memory]"] = {}
@@ -72,9 +65,9 @@ class Memory:
             return cls(size, identity, file)
         seals = 0
         with suppress(OSError):
-            seals = fcntl.fcntl(file.number, fcntl.F_GET_SEALS)
+            seals = fcntl.fcntl(file.number, _native.GET_SEALS)
         # Touching a page past a file's end is fatal.
-        if not seals & fcntl.F_SEAL_SHRINK:
+        if not seals & _native.SEAL_SHRINK:
             raise Nonsense("a descriptor that is not a memory file sealed against shrinking")
         if (found := os.fstat(file.number).st_size) < size:
             raise Nonsense(f"a descriptor of {found} bytes, where it claims {size}")
@@ -101,12 +94,8 @@ class Memory:
             _cuda.find(self.identity).synchronize()
 
     def _map_on_host(self, file: Descriptor) -> None:
-        protection = mmap.PROT_READ | mmap.PROT_WRITE
-        start = _mmap(0, self.size, protection, mmap.MAP_SHARED, file.number, 0)
-        if start == -1:
-            raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
-        self._start = start
-        weakref.finalize(self, _munmap, start, self.size).atexit = False
+        self._start = _native.map_shared(file.number, self.size)
+        weakref.finalize(self, _native.unmap, self._start, self.size).atexit = False
 
     def _keep_on_device(self, start: int, unmapping: ExitStack) -> None:
         self._start, _unmappings[self.number] = start, unmapping
@@ -144,10 +133,10 @@ def _sealed_file(size: int) -> Descriptor:
     # The kernel grants a memory file of any size, and kills the process that fills it. It does
     # refuse private memory that could never be had, so ask for that much first.
     mmap.mmap(-1, size, mmap.MAP_PRIVATE).close()
-    file = Descriptor(os.memfd_create("tenure", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING))
+    file = Descriptor(_native.memory_file())
     os.ftruncate(file.number, size)
-    seals = fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_GROW | fcntl.F_SEAL_SEAL
-    fcntl.fcntl(file.number, fcntl.F_ADD_SEALS, seals)
+    seals = _native.SEAL_SHRINK | _native.SEAL_GROW | _native.SEAL_SEAL
+    fcntl.fcntl(file.number, _native.ADD_SEALS, seals)
     return file
 
 

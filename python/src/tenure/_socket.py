@@ -12,6 +12,7 @@ from pathlib import Path
 from ._errors import Nonsense
 from ._memory import Descriptor
 from ._message import MOST_BYTES, Message, Offer, parse
+from ._native import process_descriptor
 
 _HUNG_UP = select.POLLHUP | select.POLLRDHUP
 
@@ -35,8 +36,8 @@ class Socket:
         self._watched.register(self._bell.number, select.POLLIN)
         # A child that the peer has forked can keep the socket open, so its process is watched too.
         self._process, self._is_gone = None, False
-        with suppress(OSError, AttributeError):
-            self._process = Descriptor(os.pidfd_open(process))
+        with suppress(OSError):
+            self._process = Descriptor(process_descriptor(process))
             self._watched.register(self._process.number, select.POLLIN)
 
     def try_send(self, packet: bytes, descriptor: Descriptor | None = None) -> bool:
