@@ -92,11 +92,23 @@ impl Timeline {
 
     /// Keeps `object` until `value` is reached, or its device is lost.
     pub fn keep_until(&self, value: u64, object: Object) {
-        self.kept.lock().push((value, object));
-        self.drop_kept();
+        let mut kept = self.kept.lock();
+        if value > self.done.load(Ordering::Acquire) {
+            kept.push((value, object));
+        }
+        drop(kept);
+        self.drop_kept_if_lost();
     }
 
-    pub fn drop_kept(&self) {
+    /// Otherwise it is for [`Signal::reach`] to drop them: a fence must not be reached while
+    /// another thread is still in a destructor.
+    pub fn drop_kept_if_lost(&self) {
+        if self.failure.get().is_some() {
+            self.drop_kept();
+        }
+    }
+
+    fn drop_kept(&self) {
         let passed = |(value, _): &mut (u64, _)| {
             *value <= self.done.load(Ordering::Acquire) || self.failure.get().is_some()
         };

@@ -111,7 +111,7 @@ impl Lane {
         locked.state.scratch.take_if(|scratch| passed(scratch.busy_until));
         drop(locked);
         self.downloads.lock().shrink_to(0, passed);
-        self.timeline.drop_kept();
+        self.timeline.drop_kept_if_lost();
     }
 
     fn mark(&self) -> Mark {

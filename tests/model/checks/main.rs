@@ -1,0 +1,9 @@
+//! Promises about races, each tried under many orders of its threads. See docs/hardening.md.
+
+mod fences;
+mod gpu;
+mod holds;
+mod lifetimes;
+mod pool;
+mod rig;
+mod trace;
