@@ -94,7 +94,7 @@ def main() -> None:
     addition = capture_addition(compute, function, address)
 
     words = (ctypes.c_uint * WORDS).from_address(pinned)
-    words[:] = range(WORDS)
+    words[:] = list(range(WORDS))
     ok(cu.cuMemcpyHtoDAsync(address, pinned, BYTES, transfer))
     ok(cu.cuEventRecord(uploaded, transfer))
     ok(cu.cuStreamWaitEvent(compute, uploaded, 0))
