@@ -33,8 +33,10 @@ def check(command: str, backend: str, sentences: list[Sentence], batch_size: int
         [command, "--json", f"--batch-size={batch_size}", "--", *texts],
         env={**os.environ, "TENURE_BACKEND": backend},
         stdout=subprocess.PIPE,
-        check=True,
+        check=False,
     )
+    if done.returncode:
+        sys.exit(f"{name}: the command ended with status {done.returncode}")
     report = json.loads(done.stdout)
     if report["backend"] != backend:
         sys.exit(f"{name}: it ran on {report['backend']}")

@@ -49,7 +49,8 @@ fn download(url: &str, token: Option<&str>, folder: &Path, file: &str) -> Result
         request = request.set("Authorization", &format!("Bearer {token}"));
     }
     fs::create_dir_all(folder)?;
-    let mut partial = tempfile::NamedTempFile::new_in(folder)?;
+    let mut partial =
+        tempfile::Builder::new().make_in(folder, |path| fs::File::create_new(path))?;
     io::copy(&mut request.call()?.into_reader(), &mut partial)?;
     partial.persist(folder.join(file))?;
     Ok(())

@@ -7,7 +7,7 @@ use std::{
     time::Instant,
 };
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow};
 use clap::Parser;
 use serde::Serialize;
 use tenure::{Device, DeviceOptions};
@@ -88,7 +88,12 @@ fn encode(device: &Device, folder: &Path, texts: &[String], batch_size: usize) -
     for texts in texts.chunks(batch_size) {
         let token_ids = texts.iter().map(tokenize).collect::<Result<Vec<_>>>()?;
         let (began, before) = (Instant::now(), device.stats());
-        let embeddings = bert.encode(&token_ids)?;
+        let embeddings = bert.encode(&token_ids).with_context(|| {
+            format!(
+                "cannot encode a batch of {}; if it is too large, lower --batch-size",
+                texts.len()
+            )
+        })?;
         batches.push(Cost {
             seconds: began.elapsed().as_secs_f64(),
             driver_allocations: device.stats().driver_allocations - before.driver_allocations,

@@ -22,7 +22,9 @@ impl<'a> Weights<'a> {
         let whole = FileBuffer::open(path, Access::Read)?;
         let (header, start) = read_header(path)
             .with_context(|| format!("{} is not a safetensors file", path.display()))?;
-        Ok(Self { queue, header, data: whole.view(start..)? })
+        let data = whole.view(start..)?;
+        ensure!(data.len() >= header.data_len() as u64, "{} is cut short", path.display());
+        Ok(Self { queue, header, data })
     }
 
     /// A buffer that holds the tensor. The file is never whole in host memory.

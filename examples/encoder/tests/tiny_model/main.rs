@@ -80,7 +80,7 @@ fn a_damaged_model_is_an_error_that_says_what_is_wrong() {
         (setting("num_hidden_layers", 3), "has no encoder.layer.2."),
         (setting("vocab_size", 12), "should be F32 [12, 132]"),
         (cut(100), "not a safetensors file"),
-        (cut(10_000), "model.safetensors"),
+        (cut(10_000), "model.safetensors is cut short"),
     ] {
         assert!(error.contains(wanted), "{error}");
     }
