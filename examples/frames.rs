@@ -36,6 +36,9 @@ fn main() -> Result<(), Error> {
             Err(gone @ Error::Disconnected { .. }) => println!("{gone}"),
             Err(error) => return Err(error),
         }
+        // Nothing stays reserved while nobody watches.
+        device.idle().wait()?;
+        device.trim();
     }
 }
 

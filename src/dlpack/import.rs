@@ -57,8 +57,8 @@ impl Tensor {
         let start = ptr::with_exposed_provenance_mut::<T>(self.address as usize);
         let buffer = match NonNull::new(start) {
             None => queue.zeros(0)?,
-            // SAFETY: the elements are on the CPU, and nobody changes them during this call.
             Some(_) if !is_in_place => {
+                // SAFETY: the elements are on the CPU, and nobody changes them during this call.
                 queue.upload(unsafe { &*ptr::slice_from_raw_parts(start, len) })?
             }
             #[cfg(feature = "cuda-own-cudarc")]
