@@ -22,7 +22,7 @@ use crate::{
 /// last of them is dropped, or by [`free`](Self::free). Neither waits for work that uses it.
 pub struct Buffer<T> {
     pub(crate) span: Span,
-    /// It was a part of its allocation when it was made.
+    /// It counts among the views of its allocation.
     is_view: bool,
     element: PhantomData<fn() -> T>,
 }
@@ -163,8 +163,7 @@ impl<T: Pod> Buffer<T> {
     /// [`Error::Dead`], and then it is never called.
     pub fn on_release(&self, callback: impl FnOnce() + Send + 'static) -> Result<()> {
         let mut state = self.span.allocation.state.lock();
-        let keepsakes = &mut self.span.live(&mut state)?.keepsakes;
-        keepsakes.push(Arc::new(OnDrop(Mutex::new(Some(Box::new(callback))))));
+        self.span.live(&mut state)?.keep(Arc::new(OnDrop(Mutex::new(Some(Box::new(callback))))));
         Ok(())
     }
 
@@ -222,7 +221,7 @@ pub(crate) fn check_cast<T: Pod>(offset: u64, bytes: u64) -> Result<()> {
 impl<T> Buffer<T> {
     #[inline]
     pub(crate) fn new(span: Span) -> Self {
-        let is_view = span.bytes != span.allocation.bytes();
+        let is_view = span.bytes != span.allocation.bytes() && !span.allocation.is_arena();
         if is_view {
             span.allocation.views.fetch_add(1, Ordering::Relaxed);
         }
@@ -238,8 +237,12 @@ impl<T> Buffer<T> {
         let references = Arc::strong_count(allocation);
         if references > 1 {
             allocation.device.health.recorder.emit(|| {
-                let views = allocation.views.load(Ordering::Relaxed);
-                let handles = ((references - leaving) as u32).saturating_sub(views);
+                let staying = (references - leaving) as u32;
+                let views = match allocation.is_arena() {
+                    true => staying.saturating_sub(1),
+                    false => allocation.views.load(Ordering::Relaxed),
+                };
+                let handles = staying.saturating_sub(views);
                 Event::Handles { buffer: allocation.generation, handles, views }
             });
         }

@@ -280,11 +280,13 @@ impl DeviceCore {
     /// Refuses something that `owner` made, unless that is this device.
     #[inline]
     pub fn check_owner(&self, owner: &Self, what: impl FnOnce() -> String) -> Result<()> {
-        if std::ptr::eq(self, owner) {
-            return Ok(());
-        }
+        if std::ptr::eq(self, owner) { Ok(()) } else { Err(self.wrong_device(owner, what())) }
+    }
+
+    #[cold]
+    fn wrong_device(&self, owner: &Self, what: String) -> Error {
         let (owner, user) = (owner.health.name.clone(), self.health.name.clone());
-        Err(Error::WrongDevice { what: what(), owner, user })
+        Error::WrongDevice { what, owner, user }
     }
 }
 

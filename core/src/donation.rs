@@ -55,7 +55,7 @@ impl<T: Pod> Buffer<T> {
             if crate::share::has_crossed(live) {
                 let reason =
                     "it has been shared with another process, which may still have it mapped";
-                return Err(Error::CannotDonate { label: live.label.clone(), reason });
+                return Err(Error::CannotDonate { label: live.label(), reason });
             }
         }
         let mut heirs: Vec<(usize, Arc<Allocation>)> = Vec::new();

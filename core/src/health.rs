@@ -33,10 +33,15 @@ impl Health {
 
     #[inline]
     pub fn check(&self) -> Result<()> {
-        if self.is_forked() {
-            return Err(Error::DeviceLost { device: self.name.clone(), cause: FORKED.into() });
+        if self.is_forked() || self.is_lost() { Err(self.failure()) } else { Ok(()) }
+    }
+
+    #[cold]
+    fn failure(&self) -> Error {
+        match self.loss.get() {
+            Some(loss) if !self.is_forked() => loss.clone(),
+            _ => Error::DeviceLost { device: self.name.clone(), cause: FORKED.into() },
         }
-        self.loss.get().map_or(Ok(()), |loss| Err(loss.clone()))
     }
 
     /// Whether this is a forked child's copy, whose locks a thread of the parent may hold for ever.
@@ -45,6 +50,7 @@ impl Health {
         !self.recorder.process.is_current()
     }
 
+    #[inline]
     pub fn is_lost(&self) -> bool {
         self.loss.get().is_some()
     }

@@ -1,33 +1,45 @@
 //! A fence as the tracker, the pool and the trace hold it.
 
+use std::{fmt, num::NonZeroU64};
+
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 /// A fence within one device: which of its timelines, and how far along.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(from = "(u8, u64)", into = "(u8, u64)")]
-pub struct Point(u64);
+pub struct Point(NonZeroU64);
 
 impl Point {
-    const VALUE_BITS: u32 = 56;
+    /// Above the value is a bit that is always set, which makes an `Option` of it free, and above
+    /// that the timeline.
+    const SET: NonZeroU64 = NonZeroU64::new(1 << 55).unwrap();
+    const TIMELINE_SHIFT: u32 = 56;
 
+    #[inline]
     pub(crate) fn new(timeline: usize, value: u64) -> Self {
-        Self((timeline as u64) << Self::VALUE_BITS | value & ((1 << Self::VALUE_BITS) - 1))
+        Self(Self::SET | (timeline as u64) << Self::TIMELINE_SHIFT | value & (Self::SET.get() - 1))
     }
 
     /// The timeline's number. The device's first queue is on timeline 0.
     pub fn timeline(self) -> usize {
-        (self.0 >> Self::VALUE_BITS) as usize
+        (self.0.get() >> Self::TIMELINE_SHIFT) as usize
     }
 
     /// The place on that timeline. Each submission takes the next value.
     pub fn value(self) -> u64 {
-        self.0 & ((1 << Self::VALUE_BITS) - 1)
+        self.0.get() & (Self::SET.get() - 1)
     }
 
     /// The later of two points on one timeline.
     pub(crate) fn later(self, other: Self) -> Self {
         Self(self.0.max(other.0))
+    }
+}
+
+impl fmt::Debug for Point {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Point").field(&self.timeline()).field(&self.value()).finish()
     }
 }
 
@@ -50,6 +62,7 @@ impl From<Point> for (u8, u64) {
 pub(crate) struct Frontier(SmallVec<[Point; 2]>);
 
 impl Frontier {
+    #[inline]
     pub fn include(&mut self, point: Point) {
         match self.0.iter_mut().find(|known| known.timeline() == point.timeline()) {
             Some(known) => *known = known.later(point),
@@ -65,6 +78,7 @@ impl Frontier {
 impl std::ops::Deref for Frontier {
     type Target = [Point];
 
+    #[inline]
     fn deref(&self) -> &[Point] {
         &self.0
     }

@@ -6,7 +6,6 @@ use crate::{
     Access, Error, Fence, Result,
     allocation::{Allocation, Live, Root, State},
     hold::Pass,
-    point::Frontier,
     tracker::overlap,
 };
 
@@ -48,8 +47,9 @@ impl Span {
     }
 
     /// A number that is as well aligned as its address, up to 256.
+    #[inline]
     pub fn skewed_offset(&self) -> u64 {
-        self.offset + u64::from(self.allocation.origin.skew)
+        self.offset + self.allocation.origin().map_or(0, |origin| origin.skew.into())
     }
 
     pub fn shares_allocation(&self, other: &Self) -> bool {
@@ -61,8 +61,8 @@ impl Span {
     }
 
     pub fn root(&self) -> Root {
-        let Allocation { device, generation, origin, .. } = &*self.allocation;
-        match &origin.lender {
+        let Allocation { device, generation, .. } = &*self.allocation;
+        match self.allocation.origin().and_then(|origin| origin.lender.as_ref()) {
             Some(lender) => Root { offset: lender.offset + self.offset, ..**lender },
             None => Root { allocation: (device.number, *generation), offset: self.offset },
         }
@@ -88,11 +88,8 @@ impl Span {
     pub fn hazards(&self, access: Access) -> Result<Vec<Fence>> {
         let device = &self.allocation.device;
         device.health.check()?;
-        let points: Frontier = self
-            .live(&mut self.allocation.state.lock())?
-            .tracker
-            .hazards(self.range(), access)
-            .collect();
+        let points =
+            self.live(&mut self.allocation.state.lock())?.tracker.hazards(self.range(), access);
         Ok(points.iter().filter_map(|point| device.fence_at(*point)).collect())
     }
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use crate::point::Point;
+use crate::point::{Frontier, Point};
 
 /// What work does to a buffer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -28,23 +28,52 @@ struct Touch {
     access: Access,
 }
 
+/// Stands for all of an allocation, however long it is.
+pub(crate) const WHOLE: Range<u64> = 0..u64::MAX;
+
 /// The accesses that later work may have to follow.
 #[derive(Debug, Default)]
 pub(crate) struct Tracker {
-    touches: SmallVec<[Touch; 2]>,
+    /// The last write to the [`WHOLE`], and a read of it since. Most buffers need nothing else.
+    write: Option<Point>,
+    read: Option<Point>,
+    others: Option<Box<Touches>>,
 }
 
+#[derive(Debug, Default)]
+struct Touches(SmallVec<[Touch; 4]>);
+
 impl Tracker {
+    /// For memory that the work at `point`, if any, has yet to let go of.
+    #[inline]
+    pub fn after(point: Option<Point>) -> Self {
+        Self { write: point, read: None, others: None }
+    }
+
     /// The work that an access to `bytes` must follow.
-    pub fn hazards(&self, bytes: Range<u64>, access: Access) -> impl Iterator<Item = Point> {
-        self.touches
-            .iter()
-            .filter(move |touch| access == Access::Write || touch.access == Access::Write)
-            .filter(move |touch| overlap(&touch.bytes, &bytes))
-            .map(|touch| touch.point)
+    pub fn hazards(&self, bytes: Range<u64>, access: Access) -> Frontier {
+        let mut hazards = Frontier::default();
+        self.visit_hazards(bytes, access, |point| hazards.include(point));
+        hazards
+    }
+
+    #[inline]
+    pub fn visit_hazards(&self, bytes: Range<u64>, access: Access, mut visit: impl FnMut(Point)) {
+        let writes = access == Access::Write;
+        if !bytes.is_empty() {
+            self.write.into_iter().for_each(&mut visit);
+            self.read.filter(|_| writes).into_iter().for_each(&mut visit);
+        }
+        let Some(others) = &self.others else { return };
+        for touch in &others.0 {
+            if (writes || touch.access == Access::Write) && overlap(&touch.bytes, &bytes) {
+                visit(touch.point);
+            }
+        }
     }
 
     /// Notes an access by the work at `point`, which has been ordered after its hazards.
+    #[inline]
     pub fn record(
         &mut self,
         bytes: Range<u64>,
@@ -52,29 +81,49 @@ impl Tracker {
         point: Point,
         reached: impl Fn(Point) -> bool,
     ) {
-        if bytes.is_empty() {
+        let touch = Touch { bytes, point, access };
+        if touch.bytes.is_empty() {
             return;
         }
-        // Whoever would have followed a covered touch now follows this one, which implies it.
-        self.touches.retain(|old| {
-            let covered = bytes.start <= old.bytes.start && old.bytes.end <= bytes.end;
-            let implied = access == Access::Write
-                || (old.access == Access::Read && old.point.timeline() == point.timeline());
-            !(covered && implied)
-        });
-        if self.touches.len() >= MAX_RANGES {
-            self.touches.retain(|old| !reached(old.point));
+        if let Some(others) = &mut self.others {
+            others.0.retain(|old| !touch.implies(old));
         }
-        if self.touches.len() >= MAX_RANGES {
+        let replaces = |read: Point| read.timeline() == point.timeline() || reached(read);
+        match access {
+            Access::Write if touch.bytes == WHOLE => (self.write, self.read) = (Some(point), None),
+            Access::Read if touch.bytes == WHOLE && self.read.is_none_or(replaces) => {
+                self.read = Some(point);
+            }
+            _ => self.others.get_or_insert_default().push(touch, reached),
+        }
+    }
+}
+
+impl Touch {
+    /// Whether whoever would have followed `old` now follows this, which implies it.
+    fn implies(&self, old: &Self) -> bool {
+        let covered = self.bytes.start <= old.bytes.start && old.bytes.end <= self.bytes.end;
+        let follows = self.access == Access::Write
+            || (old.access == Access::Read && old.point.timeline() == self.point.timeline());
+        covered && follows
+    }
+}
+
+impl Touches {
+    fn push(&mut self, touch: Touch, reached: impl Fn(Point) -> bool) {
+        if self.0.len() >= MAX_RANGES {
+            self.0.retain(|old| !reached(old.point));
+        }
+        if self.0.len() >= MAX_RANGES {
             self.widen();
         }
-        self.touches.push(Touch { bytes, point, access });
+        self.0.push(touch);
     }
 
     /// Keeps one range for the reads of each timeline, and one for its writes.
     fn widen(&mut self) {
-        self.touches.sort_unstable_by_key(|touch| (touch.point.timeline(), touch.access as u8));
-        self.touches.dedup_by(|next, kept| {
+        self.0.sort_unstable_by_key(|touch| (touch.point.timeline(), touch.access as u8));
+        self.0.dedup_by(|next, kept| {
             let alike =
                 next.point.timeline() == kept.point.timeline() && next.access == kept.access;
             if alike {
@@ -111,13 +160,14 @@ mod tests {
             let start = random.u64(..200);
             let longest = if random.u8(..10) == 0 { 200 } else { 8 };
             let bytes = start..start + random.u64(..longest);
+            let bytes = if random.u8(..20) == 0 { WHOLE } else { bytes };
             let access = if random.bool() { Access::Read } else { Access::Write };
             let conflicts = |old: &Touch| {
                 overlap(&old.bytes, &bytes) && [access, old.access].contains(&Access::Write)
             };
 
             let clock = &mut clocks[timeline];
-            for hazard in tracker.hazards(bytes.clone(), access) {
+            for &hazard in tracker.hazards(bytes.clone(), access).iter() {
                 let (old, known) = history.iter().find(|(old, _)| old.point == hazard).unwrap();
                 assert!(step > MAX_RANGES || conflicts(old), "seed {seed}: a needless wait");
                 *clock = std::array::from_fn(|each| clock[each].max(known[each]));
@@ -131,7 +181,7 @@ mod tests {
             let point = Point::new(timeline, clock[timeline]);
             tracker.record(bytes.clone(), access, point, |at| at.value() <= reached[at.timeline()]);
             history.push((Touch { bytes, point, access }, *clock));
-            assert!(tracker.touches.len() <= MAX_RANGES);
+            assert!(tracker.others.iter().all(|others| others.0.len() <= MAX_RANGES));
             if random.u8(..40) == 0 {
                 reached = *clock;
             }
@@ -148,8 +198,8 @@ mod tests {
         let mut tracker = Tracker::default();
         for value in 1..100 {
             let access = if value % 3 == 0 { Access::Write } else { Access::Read };
-            tracker.record(0..64, access, Point::new(0, value), |_| false);
+            tracker.record(WHOLE, access, Point::new(0, value), |_| false);
         }
-        assert!(!tracker.touches.spilled());
+        assert!(tracker.others.is_none());
     }
 }

@@ -48,14 +48,7 @@ impl Stream {
             _ => self.uploads.push_mut(Filling::begin(staging)?),
         };
         filling.put(at as usize, data);
-        let destination = &downcast::<Memory>(to.memory)?.buffer;
-        self.batch.encoder().copy_buffer_to_buffer(
-            &staging.buffer,
-            at,
-            destination,
-            to.offset,
-            to.bytes,
-        );
+        self.batch.copy([staging, downcast(to.memory)?], [at, to.offset], to.bytes);
         Ok(())
     }
 

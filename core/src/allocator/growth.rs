@@ -1,11 +1,10 @@
 //! Room for buffers that grow.
 
-use super::{Order, Tenant};
+use super::Order;
 use crate::{
     Result,
     device::DeviceCore,
     pool::{BlockId, Form, Request},
-    trace::Event,
 };
 
 impl DeviceCore {
@@ -36,21 +35,5 @@ impl DeviceCore {
             self.reserve(&Order { bytes: missing, ..*order }, &request, Some(block), |_, _, _| ())?;
         }
         Ok(true)
-    }
-
-    /// Enters a buffer that had `old_bytes` as the tenant of `block`.
-    pub(crate) fn rebook(&self, block: Option<BlockId>, old_bytes: u64, tenant: Tenant) {
-        let mut books = self.allocator.books.lock();
-        let (buffer, bytes) = (tenant.generation, tenant.bytes);
-        books.resize(old_bytes, bytes);
-        if let Some(block) = block {
-            books.pool.occupy(block, tenant);
-        }
-        let recorder = &self.health.recorder;
-        recorder.emit(|| Event::Resize {
-            buffer,
-            bytes,
-            block: block.map(|id| books.placement(id)),
-        });
     }
 }

@@ -1,53 +1,49 @@
 //! The pool joined to a driver, a budget and the books.
 
+mod books;
+mod desk;
+mod free;
 mod growth;
 mod pressure;
 mod report;
 mod reserve;
+mod spares;
+mod tenancy;
+#[cfg(test)]
+mod tests;
 
-use std::{collections::BTreeMap, ops::Range, sync::Arc};
+use std::ops::Range;
 
+use books::Books;
+pub(crate) use desk::{Anchor, Successor};
+use desk::{Apart, DESKS, Desk, Desks, Entry, Tenant};
+pub(crate) use free::Departure;
 use parking_lot::{Mutex, MutexGuard};
 pub use pressure::{Pressure, PressureHook};
+use spares::Class;
 
 use crate::{
-    DeviceOptions, MemoryKind, Pooling, Result, Stats,
+    DeviceOptions, MemoryKind, Pooling, Result,
     backend::{Object, Region, Rules},
     device::DeviceCore,
     error::within,
-    point::{Frontier, Point},
-    pool::{BlockId, Form, Pool, Request, Taken},
+    point::Point,
+    pool::{BlockId, Form, Request},
     site::Caller,
     trace::{Event, Placement},
 };
 
+/// How many generations a desk is given at a time.
+const GENERATIONS_AT_ONCE: u64 = 4096;
+
 pub(crate) struct Allocator {
-    books: Mutex<Books>,
+    books: Apart<Mutex<Books>>,
+    desks: Box<Desks>,
     /// Held while the pool's memory changes, so that hits need not wait for the driver.
     driver_turn: Mutex<()>,
     budget: Option<u64>,
     forms: [Form; MemoryKind::ALL.len()],
     hooks: pressure::Hooks,
-}
-
-struct Books {
-    pool: Pool<Object, Tenant>,
-    generations: u64,
-    /// The most that has been live since the last trim. The cache is sized by it.
-    working_set: u64,
-    /// The live bytes that are the application's own, and so outside the pool and the budget.
-    foreign_bytes: u64,
-    /// Their buffers, by generation.
-    foreign: BTreeMap<u64, (Tenant, MemoryKind)>,
-    stats: Stats,
-}
-
-/// The buffer that holds a block.
-pub(crate) struct Tenant {
-    pub generation: u64,
-    pub bytes: u64,
-    pub made_at: Caller,
-    pub label: Option<Arc<str>>,
 }
 
 /// A buffer to be made.
@@ -75,10 +71,21 @@ pub(crate) struct Place {
     pub offset: u64,
     /// `None` if the memory is the application's.
     pub block: Option<BlockId>,
+    entry: Entry,
+}
+
+/// A block that is out of the pool, and has no tenant.
+struct Lot {
+    memory: Object,
+    offset: u64,
+    block: BlockId,
+    /// The last tenant's work.
+    awaits: Option<Point>,
 }
 
 impl Place {
     /// The backend's name for bytes counted from the start of the buffer.
+    #[inline]
     pub fn region(&self, bytes: &Range<u64>) -> Region<'_> {
         Region {
             memory: &self.memory,
@@ -110,16 +117,9 @@ impl Allocator {
             }
             _ => Form::Segments,
         };
-        let books = Books {
-            pool: Pool::new(),
-            generations: 0,
-            working_set: 0,
-            foreign_bytes: 0,
-            foreign: BTreeMap::new(),
-            stats: Stats::default(),
-        };
         Self {
-            books: Mutex::new(books),
+            books: Apart(Mutex::new(Books::new())),
+            desks: Box::default(),
             driver_turn: Mutex::new(()),
             budget: options.budget,
             forms: MemoryKind::ALL.map(form_of),
@@ -130,223 +130,172 @@ impl Allocator {
     pub fn budget(&self) -> Option<u64> {
         self.budget
     }
+
+    #[inline]
+    fn desk(&self, number: usize) -> MutexGuard<'_, Desk> {
+        self.desks[number].lock()
+    }
 }
 
 impl DeviceCore {
-    pub(crate) fn allocate(&self, order: &Order) -> Result<Grant> {
+    /// Finds memory for a buffer of the queue with that number.
+    #[inline]
+    pub(crate) fn allocate(&self, order: &Order, queue: u32) -> Result<Grant> {
         self.check_order(order)?;
         if order.bytes == 0 {
-            return Ok(self.admit(&mut self.allocator.books.lock(), order, None, false));
+            return Ok(self.admit_empty(order));
         }
+        let number = queue as usize % DESKS;
         let request = match order.purpose {
             Purpose::Buffer => self.request(order.bytes, order),
             Purpose::Growing { from } => self.request_for_growth(from, order),
         };
+        let class = Class::of(&request);
+        let mut spare = None;
+        if let Some(class) = class {
+            let mut desk = self.allocator.desk(number);
+            spare = desk.spares.take(class, order.timeline);
+            // A trace hears of every buffer from the books.
+            if desk.credit >= order.bytes
+                && !self.health.recorder.is_on()
+                && let Some(lot) = spare.take_if(|_| !desk.generations.is_empty())
+            {
+                let generation = desk.generations.start;
+                desk.generations.start += 1;
+                desk.credit -= order.bytes;
+                desk.unreported += 1;
+                return Ok(order.enter(&mut desk, number, generation, lot, Some(class)));
+            }
+        }
+        self.allocate_on_the_books(order, &request, number, spare)
+    }
+
+    #[inline(never)]
+    fn allocate_on_the_books(
+        &self,
+        order: &Order,
+        request: &Request,
+        number: usize,
+        spare: Option<Lot>,
+    ) -> Result<Grant> {
+        let admit =
+            |books: &mut Books, lot, fresh| self.admit(books, order, request, number, lot, fresh);
         let mut books = self.allocator.books.lock();
-        match books.pool.take(&request) {
-            Some(taken) => Ok(self.admit(&mut books, order, Some(taken), false)),
+        match spare.or_else(|| books.pool.take(request).map(|taken| books.lot(taken))) {
+            Some(lot) => admit(&mut books, lot, false),
             None => {
                 drop(books);
-                self.reserve(order, &request, None, |books, taken, fresh| {
-                    self.admit(books, order, Some(taken), fresh)
-                })
+                self.reserve(order, request, None, |books, taken, fresh| {
+                    admit(books, books.lot(taken), fresh)
+                })?
             }
         }
     }
 
+    #[inline]
     fn check_order(&self, order: &Order) -> Result<()> {
         self.health.check()?;
         let limit = self.info.capabilities.limits.buffer_bytes;
         within("a buffer's size in bytes", order.bytes, limit, "split it into several")
     }
 
+    #[inline]
     fn request(&self, bytes: u64, &Order { kind, timeline, .. }: &Order) -> Request {
         let form = self.allocator.forms[kind as usize];
-        let unit = if let Form::Exposed { unit } = form { unit } else { 4 };
-        Request { size: bytes.next_multiple_of(unit), kind, form, timeline }
-    }
-
-    pub(crate) fn admit_foreign(
-        &self,
-        order: &Order,
-        memory: Object,
-        offset: u64,
-    ) -> Result<Grant> {
-        self.health.check()?;
-        let mut books = self.allocator.books.lock();
-        books.foreign_bytes += order.bytes;
-        let grant = self.admit(&mut books, order, None, false);
-        let (generation, Order { bytes, kind, caller, .. }) = (grant.generation, *order);
-        books
-            .foreign
-            .insert(generation, (Tenant { generation, bytes, made_at: caller, label: None }, kind));
-        Ok(Grant { place: Some(Place { memory, offset, block: None }), ..grant })
-    }
-
-    /// Enters a new buffer in the books.
-    fn admit(&self, books: &mut Books, order: &Order, taken: Option<Taken>, fresh: bool) -> Grant {
-        books.generations += 1;
-        let (generation, Order { bytes, kind, caller, .. }) = (books.generations, *order);
-        books.stats.live_buffers += 1;
-        books.resize(0, bytes);
-        let place = taken.map(|Taken { block, .. }| {
-            books.stats.allocations += 1;
-            books.stats.pool_hits += u64::from(!fresh);
-            books.pool.occupy(block, Tenant { generation, bytes, made_at: caller, label: None });
-            let memory = books.pool.segment(block).memory.clone();
-            Place { memory, offset: books.pool.block(block).offset, block: Some(block) }
-        });
-        self.health.recorder.emit(|| Event::Allocate {
-            buffer: generation,
-            bytes,
-            kind,
-            block: taken.map(|taken| books.placement(taken.block)),
-            site: caller.into(),
-        });
-        Grant { generation, place, awaits: taken.and_then(|taken| taken.awaits), fresh }
-    }
-
-    /// Takes a buffer off the books. Its block serves others once the work up to `awaits` allows.
-    pub(crate) fn deallocate(
-        &self,
-        generation: u64,
-        bytes: u64,
-        block: Option<BlockId>,
-        awaits: Frontier,
-        freed_at: Option<Caller>,
-    ) {
-        if self.health.is_forked() {
-            return;
-        }
-        let mut books = self.allocator.books.lock();
-        books.stats.live_buffers -= 1;
-        if block.is_none() {
-            books.foreign_bytes -= bytes;
-            books.foreign.remove(&generation);
-        }
-        books.resize(bytes, 0);
-        self.health.recorder.emit(|| Event::Free {
-            buffer: generation,
-            awaits: awaits.to_vec(),
-            site: freed_at.map(Into::into),
-        });
-        match block {
-            Some(block)
-                if awaits.is_empty() && books.pool.segment(block).kind == MemoryKind::Shareable =>
-            {
-                return self.retire(books, block);
-            }
-            Some(block) => books.pool.give_back(block, awaits),
-            None => {}
-        }
-        drop(books);
-
-        if self.allocator.forms[0] == Form::Unpooled
-            && let Some(turn) = self.allocator.driver_turn.try_lock()
-        {
-            self.shrink_to(0, &turn);
-        }
-    }
-
-    /// Gives the driver an exposed block, which can serve no other buffer.
-    #[cold]
-    fn retire(&self, mut books: MutexGuard<'_, Books>, block: BlockId) {
-        self.health.recorder.emit(|| Event::Release { memory: books.placement(block) });
-        books.stats.driver_frees += 1;
-        let memory = books.pool.retire(block);
-        drop((books, memory));
-    }
-
-    pub(crate) fn keep_until(&self, awaits: &Frontier, object: &Object) {
-        if self.health.is_forked() {
-            return;
-        }
-        for fence in awaits.iter().filter_map(|point| self.fence_at(*point)) {
-            fence.timeline.keep_until(fence.value, object.clone());
-            // Starts the work. If that fails, the object stays until the next flush.
-            drop(fence.is_reached());
-        }
-    }
-
-    pub(crate) fn new_generation(&self) -> u64 {
-        let mut books = self.allocator.books.lock();
-        books.generations += 1;
-        books.generations
-    }
-
-    /// Books a new generation in the place of `ended`, and returns it.
-    pub(crate) fn succeed(
-        &self,
-        ended: u64,
-        block: Option<BlockId>,
-        order: &Order,
-        label: Option<Arc<str>>,
-    ) -> u64 {
-        let (buffer, Order { bytes, kind, caller, .. }) = (self.new_generation(), *order);
-        let (mut books, recorder) = (self.allocator.books.lock(), &self.health.recorder);
-        recorder.emit(|| Event::Free {
-            buffer: ended,
-            awaits: Vec::new(),
-            site: Some(caller.into()),
-        });
-        let placement = block.map(|block| books.placement(block));
-        recorder.emit(|| Event::Allocate {
-            buffer,
-            bytes,
-            kind,
-            block: placement,
-            site: caller.into(),
-        });
-        if let Some(label) = &label {
-            recorder.emit(|| Event::Label { buffer, label: label.clone() });
-        }
-        let tenant = Tenant { generation: buffer, bytes, made_at: caller, label };
-        if let Some(block) = block {
-            books.pool.occupy(block, tenant);
-        } else if books.foreign.remove(&ended).is_some() {
-            books.foreign.insert(buffer, (tenant, kind));
-        }
-        buffer
-    }
-
-    pub(crate) fn label_block(&self, generation: u64, block: Option<BlockId>, label: &Arc<str>) {
-        let mut books = self.allocator.books.lock();
-        let tenant = match block {
-            Some(block) => books.pool.holder_mut(block),
-            None => books.foreign.get_mut(&generation).map(|(tenant, _)| tenant),
+        let size = match form {
+            Form::Exposed { unit } => bytes.next_multiple_of(unit),
+            _ => bytes.next_multiple_of(4),
         };
-        if let Some(tenant) = tenant {
-            tenant.label = Some(label.clone());
+        Request { size, kind, form, timeline }
+    }
+
+    /// Enters a new buffer in the books, and at the desk with that number.
+    #[inline]
+    fn admit(
+        &self,
+        books: &mut Books,
+        order: &Order,
+        request: &Request,
+        number: usize,
+        lot: Lot,
+        fresh: bool,
+    ) -> Result<Grant> {
+        let (block, mut desk) = (lot.block, self.allocator.desk(number));
+        if let Err(error) = desk.check_room() {
+            books.pool.give_back(block, lot.awaits.as_slice());
+            return Err(error);
         }
-        self.health.recorder.emit(|| Event::Label { buffer: generation, label: label.clone() });
+        if desk.generations.is_empty() && !self.health.recorder.is_on() {
+            let first = books.take_generations(GENERATIONS_AT_ONCE);
+            desk.generations = first..first + GENERATIONS_AT_ONCE;
+        }
+        let generation = books.take_generations(1);
+        // A segment made when memory was tight may be smaller than its class.
+        let class =
+            Class::of(request).filter(|class| class.bytes() <= books.pool.block(block).size);
+        let grant = Grant { fresh, ..order.enter(&mut desk, number, generation, lot, class) };
+        let on_credit = order.bytes.min(desk.credit);
+        desk.credit -= on_credit;
+        drop(desk);
+
+        books.open_desks = books.open_desks.max(number + 1);
+        books.charged_bytes += order.bytes - on_credit;
+        books.note_peaks(&self.allocator.desks);
+        books.stats.allocations += 1;
+        books.stats.pool_hits += u64::from(!fresh);
+        self.health.recorder.emit(|| order.event(generation, Some(books.placement(block))));
+        Ok(grant)
     }
 
     /// Gives all idle memory back to the driver, and returns how much that was.
     pub(crate) fn trim_pool(&self) -> u64 {
         let released = self.shrink_to(0, &self.allocator.driver_turn.lock());
-        let mut books = self.allocator.books.lock();
-        books.working_set = books.pooled_live_bytes();
+        self.settled_books().forget_demand();
         released
+    }
+
+    /// The books with nothing left at the desks.
+    fn settled_books(&self) -> MutexGuard<'_, Books> {
+        let mut books = self.allocator.books.lock();
+        for desk in &self.allocator.desks[..books.open_desks] {
+            books.settle(&mut desk.lock());
+        }
+        books
+    }
+
+    /// Settled, and with no block awaiting a fence that is reached.
+    fn reclaimed_books(&self) -> MutexGuard<'_, Books> {
+        let mut books = self.settled_books();
+        books.pool.reclaim(|point| self.has_passed(point));
+        books
     }
 }
 
-impl Books {
-    fn pooled_live_bytes(&self) -> u64 {
-        self.stats.live_bytes.saturating_sub(self.foreign_bytes)
-    }
-
-    /// Counts a change in the size of a live buffer.
+impl Order {
     #[inline]
-    fn resize(&mut self, from: u64, to: u64) {
-        let stats = &mut self.stats;
-        stats.live_bytes = stats.live_bytes.wrapping_sub(from).wrapping_add(to);
-        stats.peak_live_bytes = stats.peak_live_bytes.max(stats.live_bytes);
-        self.working_set = self.working_set.max(self.pooled_live_bytes());
-        pressure::note_freed((from as i64).wrapping_sub(to as i64));
+    fn tenant(&self, generation: u64, block: Option<BlockId>, class: Option<Class>) -> Tenant {
+        let Self { bytes, kind, caller: made_at, .. } = *self;
+        Tenant { generation, bytes, made_at, block, kind, class }
     }
 
-    fn placement(&self, id: BlockId) -> Placement {
-        let block = self.pool.block(id);
-        Placement { segment: block.segment, offset: block.offset, bytes: block.size }
+    /// Lists the buffer at `desk`, which has that number.
+    #[inline]
+    fn enter(
+        &self,
+        desk: &mut Desk,
+        number: usize,
+        generation: u64,
+        Lot { memory, offset, block, awaits }: Lot,
+        class: Option<Class>,
+    ) -> Grant {
+        pressure::note_freed(-(self.bytes as i64));
+        let key = desk.tenants.insert(self.tenant(generation, Some(block), class));
+        let place = Place { memory, offset, block: Some(block), entry: Entry::new(number, key) };
+        Grant { generation, place: Some(place), awaits, fresh: false }
+    }
+
+    fn event(&self, buffer: u64, block: Option<Placement>) -> Event {
+        let Self { bytes, kind, caller, .. } = *self;
+        Event::Allocate { buffer, bytes, kind, block, site: caller.into() }
     }
 }

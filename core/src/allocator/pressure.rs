@@ -46,7 +46,9 @@ thread_local! {
 /// Notes that this thread has freed `bytes`, or allocated them if negative.
 #[inline]
 pub(super) fn note_freed(bytes: i64) {
-    FREED_IN_CALLBACK.set(FREED_IN_CALLBACK.get().map(|freed| freed.saturating_add(bytes)));
+    if let Some(freed) = FREED_IN_CALLBACK.get() {
+        FREED_IN_CALLBACK.set(Some(freed.saturating_add(bytes)));
+    }
 }
 
 struct LeaveCallback;
@@ -75,11 +77,10 @@ impl DeviceCore {
         let _leave = LeaveCallback;
         let hooks = self.allocator.hooks.lock().clone();
         hooks.iter().filter_map(Weak::upgrade).any(|callback| {
-            let live_bytes = self.allocator.books.lock().stats.live_bytes;
+            let live_bytes = self.settled_books().live_bytes();
             FREED_IN_CALLBACK.set(Some(0));
             callback(Pressure { requested_bytes, live_bytes });
-            FREED_IN_CALLBACK.get() > Some(0)
-                || self.allocator.books.lock().stats.live_bytes < live_bytes
+            FREED_IN_CALLBACK.get() > Some(0) || self.settled_books().live_bytes() < live_bytes
         })
     }
 }

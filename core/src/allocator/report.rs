@@ -1,8 +1,10 @@
 //! The books read out: statistics, the out-of-memory report, and the opening state of a trace.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
-use super::{Books, Order, reserve::Refusal};
+use parking_lot::MutexGuard;
+
+use super::{Books, Desk, Order, Tenant, reserve::Refusal};
 use crate::{
     Error, Holder, MemoryKind, OutOfMemory, Site, Stats,
     device::DeviceCore,
@@ -13,9 +15,16 @@ const HOLDERS_SHOWN: usize = 5;
 
 impl DeviceCore {
     pub(crate) fn pool_stats(&self) -> Stats {
-        let books = self.reclaimed_books();
+        let mut books = self.allocator.books.lock();
+        // All at once, so that the figures are of one moment.
+        let mut desks = self.lock_desks(&books);
+        desks.iter_mut().for_each(|desk| books.settle(desk));
+        let tenants: usize = desks.into_iter().map(|desk| desk.tenants.len()).sum();
+        books.pool.reclaim(|point| self.has_passed(point));
         let usage = books.pool.usage();
         Stats {
+            live_buffers: books.stats.live_buffers + tenants as u64,
+            live_bytes: books.live_bytes(),
             reserved_bytes: usage.reserved,
             cached_bytes: usage.cached,
             pending_bytes: usage.pending,
@@ -47,12 +56,14 @@ impl DeviceCore {
     /// The driver has refused a segment of `bytes` that it seemed to give.
     pub(crate) fn out_of_memory_late(&self, bytes: u64) -> Error {
         let books = self.allocator.books.lock();
-        let of_size =
-            books.pool.mapped_blocks().filter(|(id, _)| books.pool.block(*id).size == bytes);
-        let youngest = of_size.filter_map(|(_, tenant)| tenant).max_by_key(|each| each.generation);
+        let desks = self.lock_desks(&books);
+        let of_size = tenants(&desks)
+            .map(|(tenant, _)| tenant)
+            .filter(|tenant| tenant.block.is_some_and(|id| books.pool.block(id).size == bytes));
+        let youngest = of_size.max_by_key(|each| each.generation);
         let (bytes, site) = youngest
             .map_or((bytes, Site::unknown()), |tenant| (tenant.bytes, tenant.made_at.into()));
-        drop(books);
+        drop((desks, books));
         self.announce(OutOfMemory { late: true, ..self.shortage(bytes, MemoryKind::Device, site) })
     }
 
@@ -63,11 +74,11 @@ impl DeviceCore {
             requested_bytes,
             site,
             budget: None,
-            live_bytes: books.stats.live_bytes,
+            live_bytes: books.live_bytes(),
             cached_bytes: books.pool.usage().cached,
             pending_bytes: books.pool.usage().pending,
             largest_free_block: books.pool.largest_free_block(Some(kind)),
-            holders: books.largest_holders(),
+            holders: largest_holders(&self.lock_desks(&books)),
             late: false,
         }
     }
@@ -81,36 +92,50 @@ impl DeviceCore {
     /// Calls `start` with the events that rebuild the pool's state, which cannot change meanwhile.
     pub(crate) fn with_pool_history<R>(&self, start: impl FnOnce(Vec<Event>) -> R) -> R {
         let _turn = self.allocator.driver_turn.lock();
-        let books = self.allocator.books.lock();
-        start(books.history())
+        let mut books = self.allocator.books.lock();
+        let mut desks = self.lock_desks(&books);
+        desks.iter_mut().for_each(|desk| books.settle(desk));
+        start(books.history(&desks))
+    }
+
+    fn lock_desks(&self, books: &Books) -> Vec<LockedDesk<'_>> {
+        (0..books.open_desks).map(|number| self.allocator.desk(number)).collect()
     }
 }
 
-impl Books {
-    fn largest_holders(&self) -> Vec<Holder> {
-        let mut groups = BTreeMap::<_, (u64, u64)>::new();
-        for tenant in self.pool.mapped_blocks().filter_map(|(_, tenant)| tenant) {
-            let (bytes, buffers) = groups.entry((&tenant.label, tenant.made_at)).or_default();
-            *bytes += tenant.bytes;
-            *buffers += 1;
-        }
-        let mut groups = Vec::from_iter(groups);
-        groups.sort_by_key(|(_, (bytes, _))| std::cmp::Reverse(*bytes));
-        let largest = groups.into_iter().take(HOLDERS_SHOWN);
-        largest
-            .map(|((label, made_at), (bytes, buffers))| Holder {
-                label: label.clone(),
-                site: made_at.into(),
-                bytes,
-                buffers,
-            })
-            .collect()
-    }
+type LockedDesk<'a> = MutexGuard<'a, Desk>;
 
-    fn history(&self) -> Vec<Event> {
+fn tenants<'a>(
+    desks: &'a [LockedDesk<'_>],
+) -> impl Iterator<Item = (&'a Tenant, Option<&'a Arc<str>>)> {
+    desks.iter().flat_map(|desk| desk.labelled_tenants())
+}
+
+fn largest_holders(desks: &[LockedDesk<'_>]) -> Vec<Holder> {
+    let mut groups = BTreeMap::<_, (u64, u64)>::new();
+    for (tenant, label) in tenants(desks).filter(|(tenant, _)| tenant.block.is_some()) {
+        let (bytes, buffers) = groups.entry((label, tenant.made_at)).or_default();
+        *bytes += tenant.bytes;
+        *buffers += 1;
+    }
+    let mut groups = Vec::from_iter(groups);
+    groups.sort_by_key(|(_, (bytes, _))| std::cmp::Reverse(*bytes));
+    let largest = groups.into_iter().take(HOLDERS_SHOWN);
+    largest
+        .map(|((label, made_at), (bytes, buffers))| Holder {
+            label: label.cloned(),
+            site: made_at.into(),
+            bytes,
+            buffers,
+        })
+        .collect()
+}
+
+impl Books {
+    fn history(&self, desks: &[LockedDesk<'_>]) -> Vec<Event> {
         let kind_of = |block| self.pool.segment(block).kind;
         let mut runs: Vec<(Placement, MemoryKind)> =
-            self.pool.mapped_blocks().map(|(id, _)| (self.placement(id), kind_of(id))).collect();
+            self.pool.mapped_blocks().map(|id| (self.placement(id), kind_of(id))).collect();
         runs.sort_unstable_by_key(|(run, _)| (run.segment, run.offset));
         runs.dedup_by(|(next, _), (run, _)| {
             let continues = next.segment == run.segment && next.offset == run.offset + run.bytes;
@@ -120,16 +145,12 @@ impl Books {
         let mut events: Vec<_> =
             runs.into_iter().map(|(memory, kind)| Event::Reserve { memory, kind }).collect();
 
-        let pooled = self.pool.mapped_blocks();
-        let pooled = pooled
-            .filter_map(|(id, tenant)| Some((tenant?, kind_of(id), Some(self.placement(id)))));
-        let foreign = self.foreign.values().map(|(tenant, kind)| (tenant, *kind, None));
-        let mut tenants: Vec<_> = pooled.chain(foreign).collect();
-        tenants.sort_unstable_by_key(|(tenant, ..)| tenant.generation);
-        for (tenant, kind, block) in tenants {
-            let (buffer, bytes, site) = (tenant.generation, tenant.bytes, tenant.made_at.into());
-            events.push(Event::Allocate { buffer, bytes, kind, block, site });
-            events.extend(tenant.label.clone().map(|label| Event::Label { buffer, label }));
+        let mut tenants: Vec<_> = tenants(desks).collect();
+        tenants.sort_unstable_by_key(|(tenant, _)| tenant.generation);
+        for (&Tenant { generation: buffer, bytes, made_at, block, kind, .. }, label) in tenants {
+            let block = block.map(|block| self.placement(block));
+            events.push(Event::Allocate { buffer, bytes, kind, block, site: made_at.into() });
+            events.extend(label.cloned().map(|label| Event::Label { buffer, label }));
         }
         events
     }

@@ -59,8 +59,8 @@ impl DeviceCore {
                 Err(refusal) => refusal,
             };
             let (awaited, live) = {
-                let books = self.allocator.books.lock();
-                (books.pool.oldest_awaited(), books.pooled_live_bytes())
+                let books = self.settled_books();
+                (books.pool.oldest_awaited(), books.charged_bytes)
             };
             let hopeless = self.allocator.budget.is_some_and(|budget| live + order.bytes > budget);
             // Nothing pending only counts the second time: a fence may have been reached just now.
@@ -126,11 +126,12 @@ impl DeviceCore {
         if request.size > budget {
             return Ok(Err(Refusal::Budget));
         }
-        let working_set = books.working_set.max(books.pooled_live_bytes() + order.bytes);
-        let limit = request.form.reserve_limit(working_set).min(budget);
+        let working_set = books.working_set.max(books.charged_bytes + order.bytes);
+        let generous = request.growth().min(self.info.capabilities.limits.buffer_bytes);
+        let usual_limit = request.form.reserve_limit(working_set).min(budget);
+        let limit = books.limit_for(request, usual_limit).min(budget);
         drop(books);
 
-        let generous = request.growth().min(self.info.capabilities.limits.buffer_bytes);
         self.shrink_to(limit.saturating_sub(generous), &turn);
         let books = self.allocator.books.lock();
         let (usage, awaited) = (books.pool.usage(), books.pool.oldest_awaited());
@@ -141,7 +142,7 @@ impl DeviceCore {
             self.flush(point.timeline())?;
         }
 
-        let ceiling = limit.max(working_set).saturating_add(BACKLOG);
+        let ceiling = usual_limit.max(working_set).saturating_add(BACKLOG);
         let least = if extends.is_some() { generous } else { request.size };
         let refusal = if usage.reserved + least > budget {
             Refusal::Budget
@@ -261,11 +262,5 @@ impl DeviceCore {
             });
         }
         released
-    }
-
-    pub(super) fn reclaimed_books(&self) -> MutexGuard<'_, Books> {
-        let mut books = self.allocator.books.lock();
-        books.pool.reclaim(|point| self.has_passed(point));
-        books
     }
 }

@@ -143,7 +143,7 @@ pub fn expose<T: Pod>(buffer: &Buffer<T>) -> Result<()> {
     let mut state = allocation.state.lock();
     let live = span.live(&mut state)?;
     if live.keepsake::<Exposed>().is_none() {
-        live.keepsakes.push(std::sync::Arc::new(Exposed));
+        live.keep(std::sync::Arc::new(Exposed));
     }
     Ok(())
 }

@@ -143,7 +143,8 @@ fn clear_in_place(live: &mut Live, span: &Span) -> bool {
     let idle = live
         .tracker
         .hazards(owed.clone(), Access::Write)
-        .all(|at| allocation.device.has_reached(at));
+        .iter()
+        .all(|at| allocation.device.has_reached(*at));
     let Some(memory) = live.host_memory(allocation, owed.clone()).filter(|_| idle) else {
         return false;
     };

@@ -85,13 +85,9 @@ impl Live {
     /// Fails if `matters` is true of a hold that `pass` does not get through.
     #[inline]
     pub fn refuse_hold(&self, pass: Pass, matters: impl Fn(&Hold) -> bool) -> Result<()> {
-        let mut holds = self.holds.iter().filter(|hold| matters(hold));
+        let mut holds = self.holds().iter().filter(|hold| matters(hold));
         holds.find(|hold| !self.gets_through(pass, hold)).map_or(Ok(()), |hold| {
-            Err(Error::Held {
-                label: self.label.clone(),
-                by: hold.kind,
-                taken_at: hold.taken_at.into(),
-            })
+            Err(Error::Held { label: self.label(), by: hold.kind, taken_at: hold.taken_at.into() })
         })
     }
 
@@ -114,9 +110,9 @@ impl Live {
 
     /// What was taken through the hold goes on getting through the holds around it.
     fn remove_hold(&mut self, pass: Pass) {
-        if let Some(at) = self.holds.iter().position(|hold| hold.pass == pass) {
-            let outer = self.holds.remove(at).within;
-            self.holds
+        if let Some(at) = self.holds().iter().position(|hold| hold.pass == pass) {
+            let outer = self.holds_mut().remove(at).within;
+            self.holds_mut()
                 .iter_mut()
                 .filter(|hold| hold.within == pass)
                 .for_each(|hold| hold.within = outer);
@@ -124,7 +120,8 @@ impl Live {
     }
 
     fn gets_through(&self, pass: Pass, hold: &Hold) -> bool {
-        let outer = |inner: &Pass| Some(self.holds.iter().find(|each| each.pass == *inner)?.within);
+        let outer =
+            |inner: &Pass| Some(self.holds().iter().find(|each| each.pass == *inner)?.within);
         std::iter::successors(Some(pass), outer).any(|pass| pass == hold.pass)
     }
 }
@@ -172,7 +169,7 @@ impl Held {
     ) -> Self {
         static PASSES: AtomicU64 = AtomicU64::new(1);
         let pass = Pass(PASSES.fetch_add(1, Ordering::Relaxed));
-        live.holds.push(Hold {
+        live.holds_mut().push(Hold {
             kind,
             access,
             bytes: span.range(),
@@ -198,8 +195,12 @@ impl Drop for Held {
         if let Some(live) = &mut state.live {
             live.remove_hold(self.span.pass);
             if let Some(point) = self.work {
-                live.tracker
-                    .record(self.span.range(), self.access, point, |at| device.has_reached(at));
+                live.tracker.record(
+                    allocation.extent(&self.span.range()),
+                    self.access,
+                    point,
+                    |at| device.has_reached(at),
+                );
             }
             if kind.is_traced() {
                 device.health.recorder.emit(|| Event::HoldEnd {

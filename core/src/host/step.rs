@@ -16,10 +16,11 @@ use crate::{
     backend::{Argument, Command, Fault, Object, Region, Rows},
 };
 
+#[allow(clippy::large_enum_variant, reason = "a steady launch must stay off the heap")]
 pub(super) enum Step {
     Copy { from: Slice, to: Slice, pitches: [usize; 2], width: usize },
     Fill { to: Slice, pattern: SmallVec<[u8; 16]> },
-    Launch { program: Arc<Program>, operands: Vec<Operand>, workgroups: [u32; 3] },
+    Launch { program: Arc<Program>, operands: SmallVec<[Operand; 6]>, workgroups: [u32; 3] },
 }
 
 pub(super) enum Operand {

@@ -48,6 +48,7 @@ impl<'a> Use<'a> {
         Self { span, bytes: span.range(), intent }
     }
 
+    #[inline]
     pub fn access(&self) -> Access {
         self.intent.access()
     }
@@ -70,19 +71,27 @@ pub(crate) struct Submission<'a> {
 pub(crate) struct Locked<'a>(SmallVec<[(&'a Allocation, MutexGuard<'a, allocation::State>); 8]>);
 
 impl<'a> Locked<'a> {
-    fn new(uses: &[Use<'a>]) -> Self {
-        let mut allocations: SmallVec<[&Allocation; 8]> =
-            uses.iter().map(Use::allocation).collect();
+    #[inline]
+    fn lock(&mut self, uses: &[Use<'a>]) {
         // One order for everyone, so that two lanes cannot deadlock.
-        allocations.sort_unstable_by_key(|allocation| allocation.generation);
-        allocations.dedup_by_key(|allocation| allocation.generation);
-        Self(allocations.iter().map(|each| (*each, each.state.lock())).collect())
+        let mut last = 0;
+        while let Some(next) = uses
+            .iter()
+            .map(Use::allocation)
+            .filter(|allocation| allocation.generation > last)
+            .min_by_key(|allocation| allocation.generation)
+        {
+            last = next.generation;
+            self.0.push((next, next.state.lock()));
+        }
     }
 
+    #[inline]
     fn position(&self, of: &Use<'_>) -> usize {
-        self.0.partition_point(|(known, _)| known.generation < of.allocation().generation)
+        self.0.iter().take_while(|(known, _)| !std::ptr::eq(*known, of.allocation())).count()
     }
 
+    #[inline]
     pub fn live(&mut self, of: &Use<'_>) -> Result<&mut allocation::Live> {
         let position = self.position(of);
         of.span.live(&mut self.0[position].1)
@@ -100,6 +109,7 @@ impl<'a> Locked<'a> {
         Ok([of[0].span.live(&mut first[0].1)?, of[1].span.live(&mut second[0].1)?])
     }
 
+    #[inline]
     fn region<'s>(&'s self, of: &Use<'_>, device: &'s DeviceCore) -> Region<'s> {
         match self.0[self.position(of)].1.place() {
             Some(place) => place.region(&of.bytes),
@@ -128,7 +138,8 @@ impl LockedLane<'_> {
     ) -> Result<(Fence, R)> {
         let (device, lane, uses) = (self.device, self.lane, submission.uses);
         device.health.check()?;
-        let mut locked = Locked::new(uses);
+        let mut locked = Locked(SmallVec::new());
+        locked.lock(uses);
         for each in uses {
             locked.live(each)?.refuse_conflict(
                 each.span.pass,
@@ -202,20 +213,26 @@ impl Work<'_> {
             let overwrites_on =
                 each.intent == Intent::Overwrite && each.bytes.start <= live.uncleared_from;
             if !each.bytes.is_empty() && each.bytes.end > live.uncleared_from && !overwrites_on {
-                self.clear(live, each.allocation().zeros_end())?;
+                self.clear(live, each.allocation())?;
             }
-            hazards.extend(live.tracker.hazards(each.bytes.clone(), each.access()));
+            live.tracker.visit_hazards(each.bytes.clone(), each.access(), |point| {
+                if point.timeline() != self.point.timeline() {
+                    hazards.include(point);
+                }
+            });
         }
-        self.follow(&hazards)?;
+        if !hazards.is_empty() {
+            self.follow(&hazards)?;
+        }
 
-        let regions: SmallVec<[_; 8]> =
-            uses.iter().map(|each| locked.region(each, device)).collect();
+        let mut regions: SmallVec<[_; 8]> = SmallVec::new();
+        uses.iter().for_each(|each| regions.push(locked.region(each, device)));
         let outcome = record(self, &regions);
         drop(regions);
         for each in uses {
             let live = locked.live(each)?;
-            live.tracker
-                .record(each.bytes.clone(), each.access(), self.point, |at| device.has_reached(at));
+            let bytes = each.allocation().extent(&each.bytes);
+            live.tracker.record(bytes, each.access(), self.point, |at| device.has_reached(at));
             if outcome.is_ok() && !each.bytes.is_empty() {
                 live.uncleared_from = live.uncleared_from.max(each.bytes.end);
             }

@@ -2,7 +2,8 @@
 
 use super::{Chunk, State};
 use crate::{
-    Access, Result, Side, SlowPath, allocation,
+    Access, Result, Side, SlowPath,
+    allocation::{Allocation, Live},
     backend::{Command, Object, Region, Rows},
     device::DeviceCore,
     point::{Frontier, Point},
@@ -19,15 +20,17 @@ pub(crate) struct Work<'a> {
 }
 
 impl Work<'_> {
-    /// Writes the zeros that an allocation still owes, up to `end`.
-    pub(super) fn clear(&mut self, live: &mut allocation::Live, end: u64) -> Result<()> {
+    /// Writes the zeros that an allocation still owes.
+    pub(super) fn clear(&mut self, live: &mut Live, allocation: &Allocation) -> Result<()> {
+        let end = allocation.zeros_end();
         let owed = live.uncleared_from..end;
         if owed.is_empty() {
             return Ok(());
         }
-        self.follow(&live.tracker.hazards(owed.clone(), Access::Write).collect())?;
-        live.tracker
-            .record(owed.clone(), Access::Write, self.point, |at| self.device.has_reached(at));
+        self.follow(&live.tracker.hazards(owed.clone(), Access::Write))?;
+        live.tracker.record(allocation.extent(&owed), Access::Write, self.point, |at| {
+            self.device.has_reached(at)
+        });
         if let Some(place) = &live.place {
             self.fill(self.padded(place.region(&owed), true), &[0])?;
         }

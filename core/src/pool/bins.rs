@@ -17,6 +17,7 @@ pub(super) struct Bins {
     lists: [Ends; 64 * STEPS],
 }
 
+#[inline]
 fn bin_of(size: u64) -> usize {
     let power = size.ilog2();
     let step = (size << (63 - power) >> (63 - STEP_BITS)) as usize % STEPS;
@@ -28,6 +29,7 @@ impl Bins {
         Box::new(Self { powers: 0, steps: [0; 64], lists: [Ends::default(); 64 * STEPS] })
     }
 
+    #[inline]
     pub fn insert(&mut self, chain: &mut Chain, id: BlockId, size: u64) {
         let bin = bin_of(size);
         chain.push_last(&mut self.lists[bin], id);
@@ -35,6 +37,7 @@ impl Bins {
         self.powers |= 1 << (bin / STEPS);
     }
 
+    #[inline]
     pub fn remove(&mut self, chain: &mut Chain, id: BlockId, size: u64) {
         let bin = bin_of(size);
         chain.remove(&mut self.lists[bin], id);
@@ -47,15 +50,26 @@ impl Bins {
     }
 
     /// A block of at least `size` that is the smallest such, or within a bin's width of it.
+    #[inline]
     pub fn find(
         &self,
         chain: &Chain,
         size: u64,
         size_of: impl Fn(BlockId) -> u64,
     ) -> Option<BlockId> {
+        if self.powers == 0 {
+            return None;
+        }
         let best_in = |bin: usize| {
-            let candidates = chain.newest_first(&self.lists[bin]).take(CANDIDATES);
-            candidates.filter(|id| size_of(*id) >= size).min_by_key(|id| size_of(*id))
+            let mut best = (None, u64::MAX);
+            for id in chain.newest_first(&self.lists[bin]).take(CANDIDATES) {
+                match size_of(id) {
+                    found if found == size => return Some(id),
+                    found if found > size && found < best.1 => best = (Some(id), found),
+                    _ => {}
+                }
+            }
+            best.0
         };
         let bin = bin_of(size);
         best_in(bin).or_else(|| best_in(self.first_used_above(bin)?))
@@ -68,6 +82,7 @@ impl Bins {
         chain.newest_first(&self.lists[bin]).take(CANDIDATES).map(size_of).max()
     }
 
+    #[inline]
     fn first_used_above(&self, bin: usize) -> Option<usize> {
         let (power, step) = (bin / STEPS, bin % STEPS);
         let steps = self.steps[power] & (!1 << step);

@@ -3,13 +3,18 @@
 use std::ops::Range;
 
 use super::{
-    Block, BlockId, CLEAN, HOLES, Pool, State, bins::Bins, chain::Ends, policy::SHELVES, rack_of,
+    Block, BlockId, CLEAN, HOLES, Pool, State,
+    bins::Bins,
+    chain::Ends,
+    policy::{SHELVES, SMALL},
+    rack_of,
 };
 use crate::point::Point;
 
-impl<M, H> Pool<M, H> {
+impl<M> Pool<M> {
     pub(super) fn add_block(&mut self, segment: u32, offset: u64, size: u64) -> BlockId {
-        let block = Block { segment, offset, size, left: None, right: None, state: State::Loose };
+        let (left, right, awaits) = (None, None, None);
+        let block = Block { segment, offset, size, left, right, state: State::Out, awaits };
         BlockId::new(self.blocks.insert(block))
     }
 
@@ -38,21 +43,21 @@ impl<M, H> Pool<M, H> {
         }
     }
 
-    /// Joins a block with each neighbour whose state `accepts` takes.
+    /// Joins a block with each neighbour that `accepts` takes.
     pub(super) fn merge(
         &mut self,
         mut id: BlockId,
-        mut accepts: impl FnMut(&State<H>) -> bool,
+        mut accepts: impl FnMut(&Block) -> bool,
     ) -> BlockId {
         if let Some(left) = self.block(id).left
-            && accepts(&self.block(left).state)
+            && accepts(self.block(left))
         {
             self.unfile(left);
             self.join(left, id);
             id = left;
         }
         if let Some(right) = self.block(id).right
-            && accepts(&self.block(right).state)
+            && accepts(self.block(right))
         {
             self.unfile(right);
             self.join(id, right);
@@ -63,21 +68,23 @@ impl<M, H> Pool<M, H> {
     /// Frees a block. Neighbours merge unless they await different timelines.
     pub(super) fn merge_and_file(&mut self, id: BlockId, mut awaits: Option<Point>) {
         let id = self.merge(id, |neighbour| {
-            let State::Free(theirs) = *neighbour else { return false };
-            awaits = match (awaits, theirs) {
+            awaits = match (awaits, neighbour.awaits) {
+                _ if neighbour.state != State::Free => return false,
                 (Some(ours), Some(theirs)) if ours.timeline() != theirs.timeline() => return false,
                 (Some(ours), Some(theirs)) => Some(ours.later(theirs)),
                 (ours, theirs) => ours.or(theirs),
             };
             true
         });
-        self.file(id, State::Free(awaits));
+        self.file(id, State::Free, awaits);
     }
 
     /// The part of a free block that could go back to the driver.
+    #[inline]
     pub(super) fn releasable(&self, id: BlockId) -> Range<u64> {
         let (block, segment) = (self.block(id), self.segment(id));
         match segment.page {
+            Some(page) if block.size < page => 0..0,
             Some(page) => {
                 let start = block.offset.next_multiple_of(page);
                 start..start.max((block.offset + block.size) / page * page)
@@ -88,8 +95,9 @@ impl<M, H> Pool<M, H> {
     }
 
     /// Gives a block that is in no list its state, and enters it where that state belongs.
-    pub(super) fn file(&mut self, id: BlockId, state: State<H>) {
-        self.blocks[id.index()].state = state;
+    pub(super) fn file(&mut self, id: BlockId, state: State, awaits: Option<Point>) {
+        let block = &mut self.blocks[id.index()];
+        (block.state, block.awaits) = (state, awaits);
         let entry = self.entry(id);
         if let Some(at) = entry.bins {
             if self.bins.len() <= at {
@@ -104,7 +112,8 @@ impl<M, H> Pool<M, H> {
             self.age_links.push_last(&mut self.awaiting[timeline], id);
             self.usage.pending += entry.size;
         } else if entry.releasable > 0 {
-            self.age_links.push_last(&mut self.idle, id);
+            self.age_links.push_last(&mut self.idle[usize::from(entry.is_large)], id);
+            self.small_idle_bytes += if entry.is_large { 0 } else { entry.releasable };
         }
         self.usage.cached += entry.cached;
         self.usage.releasable += entry.releasable;
@@ -120,19 +129,20 @@ impl<M, H> Pool<M, H> {
             self.age_links.remove(&mut self.awaiting[timeline], id);
             self.usage.pending -= entry.size;
         } else if entry.releasable > 0 {
-            self.age_links.remove(&mut self.idle, id);
+            self.age_links.remove(&mut self.idle[usize::from(entry.is_large)], id);
+            self.small_idle_bytes -= if entry.is_large { 0 } else { entry.releasable };
         }
         self.usage.cached -= entry.cached;
         self.usage.releasable -= entry.releasable;
-        self.blocks[id.index()].state = State::Loose;
+        self.blocks[id.index()].state = State::Out;
     }
 
-    #[inline]
+    #[inline(always)]
     fn entry(&self, id: BlockId) -> Entry {
         let block = self.block(id);
-        let awaits = block.awaits().first().map(|point| point.timeline());
+        let awaits = block.awaits.map(Point::timeline);
         let (rack, releasable) = match block.state {
-            State::Free(_) => (Some(awaits.map_or(CLEAN, rack_of)), self.releasable(id)),
+            State::Free => (Some(awaits.map_or(CLEAN, rack_of)), self.releasable(id)),
             State::Hole => (Some(HOLES), 0..0),
             _ => (None, 0..0),
         };
@@ -140,6 +150,7 @@ impl<M, H> Pool<M, H> {
             size: block.size,
             bins: rack.map(|rack| rack * SHELVES + usize::from(self.segment(id).shelf)),
             awaits,
+            is_large: block.size > SMALL,
             cached: if rack == Some(CLEAN) { block.size } else { 0 },
             releasable: releasable.end - releasable.start,
         }
@@ -151,6 +162,7 @@ struct Entry {
     size: u64,
     bins: Option<usize>,
     awaits: Option<usize>,
+    is_large: bool,
     cached: u64,
     releasable: u64,
 }

@@ -22,6 +22,7 @@ pub(super) struct Chain {
 }
 
 impl Chain {
+    #[inline]
     pub fn push_last(&mut self, list: &mut Ends, id: BlockId) {
         if self.links.len() <= id.index() {
             self.links.resize(id.index() + 1, Links::default());
@@ -33,6 +34,7 @@ impl Chain {
         }
     }
 
+    #[inline]
     pub fn remove(&mut self, list: &mut Ends, id: BlockId) {
         let Links { previous, next } = self.links[id.index()];
         match previous {

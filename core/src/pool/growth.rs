@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::{
-    BlockId, HOLES, Pool, Request, Segment, State, Taken,
-    policy::{GROWING_SHELF, SHELVES, SHELVES_OF_A_KIND},
+    Block, BlockId, HOLES, Pool, Request, Segment, State, Taken,
+    policy::{GROWING_SHELF, SHELVES, SHELVES_OF_A_KIND, SMALL_IDLE_SHARE},
 };
 
 /// Pages set aside for a request while the driver maps them.
@@ -24,7 +24,7 @@ pub(crate) struct Eviction<M> {
     pub paged: bool,
 }
 
-impl<M: Clone, H> Pool<M, H> {
+impl<M: Clone> Pool<M> {
     /// Adds a plain segment, and takes the request's block from it.
     pub fn add_segment(&mut self, memory: M, size: u64, request: &Request) -> Taken {
         let block = self.insert_segment(memory, size, None, request);
@@ -36,7 +36,7 @@ impl<M: Clone, H> Pool<M, H> {
     /// Adds an address range that has no memory behind it yet.
     pub fn add_range(&mut self, memory: M, size: u64, page: u64, request: &Request) -> BlockId {
         let block = self.insert_segment(memory, size, Some(page), request);
-        self.file(block, State::Hole);
+        self.file(block, State::Hole, None);
         block
     }
 
@@ -56,23 +56,18 @@ impl<M: Clone, H> Pool<M, H> {
     /// The hole into which a growing buffer's block can be extended.
     pub fn hole_after(&self, id: BlockId) -> Option<BlockId> {
         let grows = usize::from(self.segment(id).shelf) % SHELVES_OF_A_KIND == GROWING_SHELF;
-        self.block(id)
-            .right
-            .filter(|right| grows && matches!(self.block(*right).state, State::Hole))
+        self.block(id).right.filter(|right| grows && self.block(*right).state == State::Hole)
     }
 
     /// Sets aside the fewest pages of a hole that serve the request.
     /// [`finish_mapping`](Self::finish_mapping) or [`cancel_mapping`](Self::cancel_mapping) follows.
     pub fn begin_mapping(&mut self, pages: BlockId, request: &Request, page: u64) -> Mapping {
         let size = request.block_size();
-        let before = self.block(pages).left.and_then(|left| match self.block(left).state {
-            State::Free(awaits)
-                if awaits.is_none_or(|point| point.timeline() == request.timeline)
-                    && self.block(left).size < size =>
-            {
-                Some(Taken { block: left, awaits })
-            }
-            _ => None,
+        let before = self.block(pages).left.and_then(|left| {
+            let &Block { state, awaits, size: at_hand, .. } = self.block(left);
+            let in_order = awaits.is_none_or(|point| point.timeline() == request.timeline);
+            (state == State::Free && in_order && at_hand < size)
+                .then_some(Taken { block: left, awaits })
         });
         let at_hand = before.map_or(0, |before| {
             self.unfile(before.block);
@@ -80,7 +75,7 @@ impl<M: Clone, H> Pool<M, H> {
         });
         self.unfile(pages);
         if let Some(rest) = self.split(pages, (size - at_hand).next_multiple_of(page)) {
-            self.file(rest, State::Hole);
+            self.file(rest, State::Hole, None);
         }
         Mapping { pages, before }
     }
@@ -110,8 +105,11 @@ impl<M: Clone, H> Pool<M, H> {
     }
 
     /// Removes the memory that has been idle the longest: a segment, or pages up to `wanted` bytes.
+    /// Small segments save the most calls for their size, so a few of them are the last to go.
     pub fn evict(&mut self, wanted: u64) -> Option<Eviction<M>> {
-        let id = self.idle.first?;
+        let [small, large] = self.idle.map(|list| list.first);
+        let small_are_few = self.small_idle_bytes <= self.usage.reserved / SMALL_IDLE_SHARE;
+        let id = if small_are_few { large.or(small) } else { small.or(large) }?;
         let (segment, offset) = (self.block(id).segment, self.block(id).offset);
         let mut bytes = self.releasable(id);
         self.unfile(id);
@@ -131,7 +129,7 @@ impl<M: Clone, H> Pool<M, H> {
         let after = self.split(id, bytes.end - offset);
         let pages = if bytes.start > offset { self.split(id, bytes.start - offset) } else { None };
         for kept in [pages.and(Some(id)), after].into_iter().flatten() {
-            self.file(kept, State::Free(None));
+            self.file(kept, State::Free, None);
         }
         let pages = pages.unwrap_or(id);
         let memory = self.segment(pages).memory.clone();
@@ -147,11 +145,11 @@ impl<M: Clone, H> Pool<M, H> {
 
     /// Files a hole. A range that is one hole from end to end leaves the pool.
     fn file_hole(&mut self, id: BlockId) {
-        let id = self.merge(id, |neighbour| matches!(neighbour, State::Hole));
+        let id = self.merge(id, |neighbour| neighbour.state == State::Hole);
         if self.block(id).size == self.segment(id).size {
             self.remove_segment(id);
         } else {
-            self.file(id, State::Hole);
+            self.file(id, State::Hole, None);
         }
     }
 

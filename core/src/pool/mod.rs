@@ -12,12 +12,12 @@ mod policy;
 #[cfg(test)]
 mod tests;
 
-use std::num::NonZeroU32;
+use std::{collections::BTreeMap, num::NonZeroU32};
 
 use bins::Bins;
 use chain::{Chain, Ends};
 pub(crate) use growth::Eviction;
-pub(crate) use policy::{BLOCK_ALIGNMENT, Form, Request};
+pub(crate) use policy::{BLOCK_ALIGNMENT, Form, Request, SMALL};
 use slab::Slab;
 
 use crate::{
@@ -25,7 +25,7 @@ use crate::{
     point::{Frontier, Point},
 };
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct BlockId(NonZeroU32);
 
 impl BlockId {
@@ -48,26 +48,27 @@ pub(crate) struct Segment<M> {
     page: Option<u64>,
 }
 
-pub(crate) struct Block<H> {
+pub(crate) struct Block {
     pub segment: u32,
     pub offset: u64,
     pub size: u64,
     left: Option<BlockId>,
     right: Option<BlockId>,
-    state: State<H>,
+    state: State,
+    /// The fence that it waits for, if it is free or parked.
+    awaits: Option<Point>,
 }
 
-enum State<H> {
-    /// A buffer has it; `H` says which.
-    Live(H),
-    /// Free, once the fence, if any, is reached.
-    Free(Option<Point>),
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum State {
+    /// In no list: handed out, or on its way from one state to another.
+    Out,
+    /// Free, once its fence, if any, is reached.
+    Free,
     /// Free once the fences of several timelines are reached, and of no use until then.
-    Parked(Frontier),
+    Parked,
     /// Reserved addresses with no memory behind them.
     Hole,
-    /// In no list: on its way from one state to another.
-    Loose,
 }
 
 /// Bytes by state.
@@ -80,16 +81,19 @@ pub(crate) struct Usage {
     pub releasable: u64,
 }
 
-pub(crate) struct Pool<M, H> {
+pub(crate) struct Pool<M> {
     segments: Slab<Segment<M>>,
-    blocks: Slab<Block<H>>,
+    blocks: Slab<Block>,
     /// By rack (holes, clean blocks, then one for each timeline) and shelf.
     bins: Vec<Option<Box<Bins>>>,
     bin_links: Chain,
     /// For each timeline, the blocks that await it, oldest first.
     awaiting: Vec<Ends>,
-    /// The clean blocks that could go back to the driver, longest idle first.
-    idle: Ends,
+    /// All the fences of each parked block.
+    parked: BTreeMap<BlockId, Frontier>,
+    /// The clean blocks that could go back to the driver, longest idle first: small ones, and large.
+    idle: [Ends; 2],
+    small_idle_bytes: u64,
     /// The links of `awaiting` and `idle`.
     age_links: Chain,
     usage: Usage,
@@ -109,7 +113,7 @@ fn rack_of(timeline: usize) -> usize {
     CLEAN + 1 + timeline
 }
 
-impl<M, H> Pool<M, H> {
+impl<M> Pool<M> {
     pub fn new() -> Self {
         Self {
             segments: Slab::new(),
@@ -117,7 +121,9 @@ impl<M, H> Pool<M, H> {
             bins: Vec::new(),
             bin_links: Chain::default(),
             awaiting: Vec::new(),
-            idle: Ends::default(),
+            parked: BTreeMap::new(),
+            idle: Default::default(),
+            small_idle_bytes: 0,
             age_links: Chain::default(),
             usage: Usage::default(),
         }
@@ -127,7 +133,7 @@ impl<M, H> Pool<M, H> {
         self.usage
     }
 
-    pub fn block(&self, id: BlockId) -> &Block<H> {
+    pub fn block(&self, id: BlockId) -> &Block {
         &self.blocks[id.index()]
     }
 
@@ -136,19 +142,39 @@ impl<M, H> Pool<M, H> {
     }
 
     /// A well-fitting block that the request's timeline can use without waiting for another.
-    /// It stays loose until [`occupy`](Self::occupy) names its holder.
     pub fn take(&mut self, request: &Request) -> Option<Taken> {
-        let own =
-            self.find(rack_of(request.timeline), request).filter(|id| self.suits(*id, request));
-        let clean = self.find(CLEAN, request).filter(|id| self.suits(*id, request));
-        let best = own.into_iter().chain(clean).min_by_key(|id| self.block(*id).size)?;
+        // A segment made when memory was tight has the request's exact size.
+        let rounded = self.best_fit(request, request.block_size());
+        let mut best = rounded.or_else(|| self.best_fit(request, request.size))?;
+        // The end of a range is kept for what fits nowhere else, because only it can be lengthened.
+        if self.ends_range(best) {
+            best = self.best_fit(request, self.block(best).size + 1).unwrap_or(best);
+        }
         Some(self.carve(best, request))
+    }
+
+    #[inline]
+    fn best_fit(&self, request: &Request, size: u64) -> Option<BlockId> {
+        let find = |rack| self.find(rack, request, size).filter(|id| self.suits(*id, request));
+        match (find(rack_of(request.timeline)), find(CLEAN)) {
+            (Some(own), Some(clean)) if self.block(clean).size < self.block(own).size => {
+                Some(clean)
+            }
+            (own, clean) => own.or(clean),
+        }
+    }
+
+    fn ends_range(&self, id: BlockId) -> bool {
+        let right = self.block(id).right.map(|right| self.block(right));
+        right.is_some_and(|right| right.state == State::Hole && right.right.is_none())
     }
 
     /// A block that awaits any timeline, and with `wasteful`, of any size that is large enough.
     pub fn borrow(&mut self, request: &Request, wasteful: bool) -> Option<Taken> {
+        let sizes = [request.block_size(), request.size];
         let best = (CLEAN..rack_of(self.awaiting.len()))
-            .filter_map(|rack| self.find(rack, request))
+            .flat_map(|rack| sizes.map(|size| self.find(rack, request, size)))
+            .flatten()
             .filter(|id| self.suits(*id, request) || (wasteful && request.splits()))
             .min_by_key(|id| self.block(*id).size)
             .or_else(|| self.find_on_other_shelf(request).filter(|_| wasteful))?;
@@ -161,23 +187,13 @@ impl<M, H> Pool<M, H> {
         bins.find(&self.bin_links, request.size, |id| self.block(id).size)
     }
 
-    pub fn occupy(&mut self, id: BlockId, holder: H) {
-        self.blocks[id.index()].state = State::Live(holder);
-    }
-
-    pub fn holder_mut(&mut self, id: BlockId) -> Option<&mut H> {
-        match &mut self.blocks[id.index()].state {
-            State::Live(holder) => Some(holder),
-            _ => None,
-        }
-    }
-
-    /// Frees a block that the work up to `awaits` may still use.
-    pub fn give_back(&mut self, id: BlockId, awaits: Frontier) {
-        match *awaits {
-            [] => self.merge_and_file(id, None),
-            [point] => self.merge_and_file(id, Some(point)),
-            _ => self.file(id, State::Parked(awaits)),
+    /// Frees a block that the work up to `awaits`, one point for each timeline, may still use.
+    pub fn give_back(&mut self, id: BlockId, awaits: &[Point]) {
+        if let [first, _, ..] = *awaits {
+            self.parked.insert(id, awaits.iter().copied().collect());
+            self.file(id, State::Parked, Some(first));
+        } else {
+            self.merge_and_file(id, awaits.first().copied());
         }
     }
 
@@ -186,12 +202,12 @@ impl<M, H> Pool<M, H> {
     pub fn reclaim(&mut self, reached: impl Fn(Point) -> bool) {
         for timeline in 0..self.awaiting.len() {
             while let Some(id) = self.awaiting[timeline].first
-                && self.block(id).awaits().first().is_some_and(|point| reached(*point))
+                && self.block(id).awaits.is_some_and(&reached)
             {
-                let awaits = self.block(id).awaits().iter().copied();
-                let awaits = awaits.filter(|point| !reached(*point)).collect();
+                let parked = self.parked.remove(&id).unwrap_or_default();
+                let awaits: Frontier = parked.iter().copied().filter(|at| !reached(*at)).collect();
                 self.unfile(id);
-                self.give_back(id, awaits);
+                self.give_back(id, &awaits);
             }
         }
     }
@@ -199,7 +215,7 @@ impl<M, H> Pool<M, H> {
     /// For each timeline, the fence that has kept a block waiting the longest.
     pub fn oldest_awaited(&self) -> Frontier {
         let oldest = self.awaiting.iter().filter_map(|list| list.first);
-        oldest.filter_map(|id| self.block(id).awaits().first().copied()).collect()
+        oldest.filter_map(|id| self.block(id).awaits).collect()
     }
 
     pub fn largest_free_block(&self, kind: Option<MemoryKind>) -> u64 {
@@ -214,23 +230,19 @@ impl<M, H> Pool<M, H> {
         .unwrap_or(0)
     }
 
-    /// Every block that has memory behind it, with its holder if it is live.
-    pub fn mapped_blocks(&self) -> impl Iterator<Item = (BlockId, Option<&H>)> {
-        self.blocks.iter().filter_map(|(index, block)| match &block.state {
-            State::Live(holder) => Some((BlockId::new(index), Some(holder))),
-            State::Hole => None,
-            _ => Some((BlockId::new(index), None)),
-        })
+    /// Every block that has memory behind it.
+    pub fn mapped_blocks(&self) -> impl Iterator<Item = BlockId> {
+        let mapped = self.blocks.iter().filter(|(_, block)| block.state != State::Hole);
+        mapped.map(|(index, _)| BlockId::new(index))
     }
 
-    fn find(&self, rack: usize, request: &Request) -> Option<BlockId> {
+    #[inline(always)]
+    fn find(&self, rack: usize, request: &Request, size: u64) -> Option<BlockId> {
         let bins = self.bins.get(rack * policy::SHELVES + request.shelf())?.as_ref()?;
-        let find = |size| bins.find(&self.bin_links, size, |id| self.block(id).size);
-        // A segment made when memory was tight has the request's exact size.
-        let rounded = find(request.block_size()).filter(|id| self.suits(*id, request));
-        rounded.or_else(|| find(request.size))
+        bins.find(&self.bin_links, size, |id| self.block(id).size)
     }
 
+    #[inline]
     fn suits(&self, id: BlockId, request: &Request) -> bool {
         let segment = self.segment(id);
         match (segment.page, request.form) {
@@ -242,7 +254,7 @@ impl<M, H> Pool<M, H> {
 
     /// Takes the front of a free block, and leaves the rest free.
     fn carve(&mut self, id: BlockId, request: &Request) -> Taken {
-        let awaits = self.block(id).awaits().first().copied();
+        let awaits = self.block(id).awaits;
         self.unfile(id);
         self.trim_to_fit(id, request, awaits);
         Taken { block: id, awaits }
@@ -253,16 +265,6 @@ impl<M, H> Pool<M, H> {
             && let Some(rest) = self.split(id, request.block_size())
         {
             self.merge_and_file(rest, awaits);
-        }
-    }
-}
-
-impl<H> Block<H> {
-    fn awaits(&self) -> &[Point] {
-        match &self.state {
-            State::Free(awaits) => awaits.as_slice(),
-            State::Parked(awaits) => awaits,
-            _ => &[],
         }
     }
 }

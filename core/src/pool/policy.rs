@@ -1,16 +1,21 @@
 //! The numbers that trade memory against calls to the driver.
 
-use crate::{MemoryKind, units::MIB};
+use crate::{
+    MemoryKind,
+    units::{KIB, MIB},
+};
 
 /// Blocks start on multiples of this, which every backend can bind.
 pub(crate) const BLOCK_ALIGNMENT: u64 = 256;
 /// Requests up to this size are kept apart, so that they pin no large segment.
-const SMALL: u64 = MIB;
+pub(crate) const SMALL: u64 = MIB;
+/// In an address range a block pins only its pages, and sharing the rest saves more.
+const SMALL_IN_RANGE: u64 = 64 * KIB;
 const SMALL_SEGMENT: u64 = 2 * MIB;
 /// A block may pin a plain segment of at most this many times its size.
-const MOST_PINNED: u64 = 4;
-/// The cache may always be this large, however little has been live.
-const LEAST_CACHE: u64 = 32 * MIB;
+const MOST_PINNED: u64 = 3;
+/// Small idle segments outlast large ones while they are at most this fraction of the pool.
+pub(super) const SMALL_IDLE_SHARE: u64 = 24;
 
 /// How the memory of one kind is obtained and divided.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,27 +52,35 @@ pub(super) const SHELVES_OF_A_KIND: usize = 3;
 pub(super) const GROWING_SHELF: usize = 2;
 
 impl Request {
+    #[inline]
+    pub fn is_small(&self) -> bool {
+        self.size <= if let Form::Paged { .. } = self.form { SMALL_IN_RANGE } else { SMALL }
+    }
+
+    #[inline]
     pub(super) fn shelf(&self) -> usize {
         let shelf = if matches!(self.form, Form::Growing { .. }) {
             GROWING_SHELF
         } else {
-            usize::from(self.size > SMALL)
+            usize::from(!self.is_small())
         };
         SHELVES_OF_A_KIND * self.kind as usize + shelf
     }
 
     /// The shelf of large blocks for a small request, and the other way round.
     pub(super) fn other_shelf(&self) -> Option<usize> {
-        let shelf = usize::from(self.size <= SMALL);
+        let shelf = usize::from(self.is_small());
         self.splits().then_some(SHELVES_OF_A_KIND * self.kind as usize + shelf)
     }
 
     /// The size of block to look for.
-    pub(super) fn block_size(&self) -> u64 {
+    #[inline]
+    pub fn block_size(&self) -> u64 {
         match self.form {
             Form::Unpooled => self.size,
             Form::Exposed { unit } => self.size.next_multiple_of(unit),
-            Form::Whole => size_class(self.size),
+            Form::Whole if self.is_small() => size_class(self.size, 8),
+            Form::Whole => size_class(self.size, 32),
             Form::Growing { page, .. } => self.size.next_multiple_of(page),
             Form::Segments | Form::Paged { .. } => self.size.next_multiple_of(BLOCK_ALIGNMENT),
         }
@@ -80,16 +93,18 @@ impl Request {
                 self.block_size()
             }
             Form::Paged { page, .. } => self.size.next_multiple_of(page),
-            _ if self.size <= SMALL => SMALL_SEGMENT,
-            _ => size_class(self.size),
+            _ if self.is_small() => SMALL_SEGMENT,
+            _ => size_class(self.size, 8),
         }
     }
 
     /// Whether a block in a plain segment of this size would waste little enough.
+    #[inline]
     pub(super) fn suits(&self, segment_size: u64) -> bool {
         match self.form {
             Form::Unpooled | Form::Exposed { .. } => false,
-            Form::Whole => segment_size <= self.block_size(),
+            Form::Whole if self.is_small() => segment_size <= 2 * self.block_size(),
+            Form::Whole => segment_size <= self.block_size() / 8 * 9,
             _ => segment_size <= SMALL_SEGMENT.max(self.size.saturating_mul(MOST_PINNED)),
         }
     }
@@ -102,17 +117,20 @@ impl Request {
 impl Form {
     /// How much may stay reserved when the pool grows, given the most that has been live.
     pub fn reserve_limit(self, peak_live: u64) -> u64 {
+        // A share of the peak, or a fixed amount if that is more.
         let cache = match self {
             Self::Unpooled => return 0,
-            Self::Whole => peak_live / 20 * 3,
-            Self::Segments => peak_live / 4,
-            Self::Exposed { .. } | Self::Paged { .. } | Self::Growing { .. } => peak_live / 8,
+            Self::Whole => (peak_live / 20 * 3).max(32 * MIB),
+            Self::Segments | Self::Exposed { .. } => (peak_live / 8).max(24 * MIB),
+            Self::Paged { .. } | Self::Growing { .. } => (peak_live / 12).max(16 * MIB),
         };
-        peak_live.saturating_add(cache.max(LEAST_CACHE))
+        peak_live.saturating_add(cache)
     }
 }
 
-/// Rounds up to one of eight sizes in each power of two.
-fn size_class(size: u64) -> u64 {
-    size.next_multiple_of(BLOCK_ALIGNMENT.max(1 << size.ilog2() >> 3))
+/// Rounds up to one of `steps` sizes in each power of two. That is a power of two itself.
+#[inline]
+fn size_class(size: u64, steps: u64) -> u64 {
+    let step = BLOCK_ALIGNMENT.max((1 << size.ilog2()) / steps);
+    (size + step - 1) & !(step - 1)
 }

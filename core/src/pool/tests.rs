@@ -21,7 +21,7 @@ impl Extent {
 }
 
 struct Model {
-    pool: Pool<u32, ()>,
+    pool: Pool<u32>,
     form: Form,
     live: Vec<(Taken, Extent)>,
     in_flight: Vec<(Point, Extent)>,
@@ -83,7 +83,6 @@ impl Model {
         let found =
             if borrow { self.pool.borrow(&request, true) } else { self.pool.take(&request) };
         let taken = found.unwrap_or_else(|| self.grow(&request));
-        self.pool.occupy(taken.block, ());
 
         let extent = self.extent(taken.block);
         assert!(extent.bytes.end - extent.bytes.start >= size);
@@ -107,7 +106,7 @@ impl Model {
         let awaits: Frontier = used_by.iter().copied().chain(taken.awaits).collect();
         self.in_flight
             .extend(used_by.iter().map(|at| (*at, self.extent(taken.block))).collect::<Vec<_>>());
-        self.pool.give_back(taken.block, awaits);
+        self.pool.give_back(taken.block, &awaits);
     }
 
     fn reach(&mut self, timeline: usize, value: u64) {

@@ -16,6 +16,7 @@ use crate::{
     site::Caller,
     span::Span,
     trace::Verb,
+    tracker::WHOLE,
 };
 
 impl Queue {
@@ -62,7 +63,7 @@ impl Queue {
             |_, _| Ok(()),
             |locked, point| {
                 let live = locked.live(&uses[0])?;
-                live.tracker.record(0..order.bytes, Access::Write, point, |_| false);
+                live.tracker.record(WHOLE, Access::Write, point, |_| false);
                 span.allocation.resize(live, order.bytes);
                 Ok(())
             },
@@ -99,7 +100,7 @@ fn begin_growth(span: &Span, caller: Caller) -> Result<(Held, Option<BlockId>)> 
     let mut state = span.allocation.state.lock();
     let live = span.live(&mut state)?;
     live.refuse_hold(span.pass, |hold| hold.kind == HoldKind::Growth)?;
-    let refuse = |reason| Err(Error::CannotGrow { label: live.label.clone(), reason });
+    let refuse = |reason| Err(Error::CannotGrow { label: live.label(), reason });
     if !span.is_whole() {
         return refuse("this handle is a view, or from an arena; grow a whole buffer");
     }

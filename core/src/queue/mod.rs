@@ -23,7 +23,7 @@ use crate::Error;
 use crate::{
     Access, Buffer, Device, Fence, MemoryKind, Result, Side,
     allocation::{Allocation, Contents},
-    allocator::{Order, Purpose},
+    allocator::{Anchor, Order, Purpose},
     backend::Region,
     device::DeviceCore,
     error::{Named, product},
@@ -44,18 +44,17 @@ use crate::{
 ///
 /// Every call that takes a buffer can fail with [`Error::Dead`], [`Error::Held`], [`Error::WrongDevice`]
 /// and [`Error::DeviceLost`], and with [`Error::ReadOnly`] if it writes.
-#[derive(Clone)]
 pub struct Queue {
     // Dropped before `device`, which must hold the last reference to its lanes.
     pub(crate) lane: Arc<Lane>,
-    pub(crate) device: Arc<DeviceCore>,
+    pub(crate) device: Anchor,
     id: u32,
     kind: MemoryKind,
 }
 
 impl Queue {
     pub(crate) fn new(device: Arc<DeviceCore>, lane: Arc<Lane>, id: u32) -> Self {
-        Self { lane, device, id, kind: MemoryKind::Device }
+        Self { lane, device: Anchor::new(device), id, kind: MemoryKind::Device }
     }
 
     /// The device that it belongs to.
@@ -103,6 +102,7 @@ impl Queue {
         self.allocate(len, Contents::Unspecified, Location::caller())
     }
 
+    #[inline]
     fn allocate<T: Pod>(&self, len: u64, contents: Contents, caller: Caller) -> Result<Buffer<T>> {
         let bytes = product(len, Buffer::<T>::ELEMENT_BYTES)?;
         self.allocate_bytes(bytes, self.kind, contents, caller).map(Buffer::new)
@@ -116,7 +116,7 @@ impl Queue {
         caller: Caller,
     ) -> Result<Span> {
         let order = Order { kind, ..self.order(bytes, caller) };
-        Allocation::new(&self.device, &order, contents).map(Span::whole)
+        Allocation::for_queue(&self.device, self.id, &order, contents).map(Span::whole)
     }
 
     pub(crate) fn order(&self, bytes: u64, caller: Caller) -> Order {
@@ -214,6 +214,7 @@ impl Queue {
     }
 
     /// Checks that the uses are allowed here.
+    #[inline]
     fn check(&self, uses: &[Use<'_>]) -> Result<()> {
         self.device.health.check()?;
         for each in uses {
@@ -226,6 +227,7 @@ impl Queue {
     }
 
     /// Checks the uses, and takes the lane for their submission.
+    #[inline]
     pub(crate) fn begin(&self, uses: &[Use<'_>], caller: Caller) -> Result<LockedLane<'_>> {
         self.check(uses)?;
         for each in uses.iter().filter(|each| each.access() == Access::Write) {
@@ -261,6 +263,12 @@ impl Queue {
             span.live(&mut state)?.refuse_conflict(span.pass, bytes, intent.access(), lane)?;
         }
         Ok(self.fence())
+    }
+}
+
+impl Clone for Queue {
+    fn clone(&self) -> Self {
+        Self { lane: self.lane.clone(), device: self.device.share(), ..*self }
     }
 }
 

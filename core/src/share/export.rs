@@ -90,7 +90,7 @@ impl Exports {
     fn of(live: &mut Live) -> Arc<Self> {
         live.keepsake().unwrap_or_else(|| {
             let exports = Arc::new(Self::default());
-            live.keepsakes.push(exports.clone());
+            live.keep(exports.clone());
             exports
         })
     }

@@ -169,7 +169,7 @@ impl Parcel {
             caller,
             ticket: Mutex::new(Some((self.ticket.clone(), home.filter(|_| writable)))),
         };
-        span.live(&mut span.allocation.state.lock())?.keepsakes.push(Arc::new(opened));
+        span.live(&mut span.allocation.state.lock())?.keep(Arc::new(opened));
         Ok(Buffer::new(Span { writable, ..span }))
     }
 
@@ -260,7 +260,7 @@ impl Opened {
             }
             None => {
                 let work = live.tracker.hazards(0..u64::MAX, Access::Write);
-                let fences = work.filter_map(|point| device.fence_at(point)).collect();
+                let fences = work.iter().filter_map(|point| device.fence_at(*point)).collect();
                 (device.health.check().and_then(|()| after(fences)), Some(live))
             }
         };

@@ -41,9 +41,15 @@ impl Outlets {
 }
 
 impl Recorder {
+    /// It becomes true only while the books and their desks are locked.
+    #[inline]
+    pub fn is_on(&self) -> bool {
+        self.on.load(Ordering::Relaxed)
+    }
+
     #[inline]
     pub fn emit(&self, event: impl FnOnce() -> Event) {
-        if self.on.load(Ordering::Relaxed) {
+        if self.is_on() {
             self.distribute(event());
         }
     }

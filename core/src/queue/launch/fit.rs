@@ -36,6 +36,7 @@ impl Fit {
     }
 
     /// `Err` says what the parameter needs instead.
+    #[inline]
     fn of(bytes: u64, shape: Shape) -> Result<Self, String> {
         // WebGPU binds whole words. A last word that the view only begins is padded with zeros.
         let words = bytes.next_multiple_of(4);
@@ -93,7 +94,7 @@ impl fmt::Display for Called<'_> {
 }
 
 impl Launch<'_> {
-    pub(super) fn slots(&self) -> Result<SmallVec<[Slot<'_>; 8]>> {
+    pub(super) fn fill_slots<'s>(&'s self, slots: &mut SmallVec<[Slot<'s>; 8]>) -> Result<()> {
         let declared = &self.kernel.parameters;
         let all_given = self.given.len() == declared.len();
         if !all_given && self.given.len() != self.kernel.arity {
@@ -106,7 +107,6 @@ impl Launch<'_> {
         }
         let parameters =
             declared.iter().enumerate().filter(|(_, parameter)| all_given || parameter.used);
-        let mut slots = SmallVec::new();
         for (position, ((index, parameter), (given, number))) in
             (1..).zip(parameters.zip(&self.given))
         {
@@ -115,8 +115,7 @@ impl Launch<'_> {
                 slots.push(Slot { index, position, parameter, content });
             }
         }
-        self.check_aliasing(&mut slots)?;
-        Ok(slots)
+        self.check_aliasing(slots)
     }
 
     fn content<'s>(
@@ -174,7 +173,9 @@ impl Launch<'_> {
             let Some(span) = slot.span() else { continue };
             let mut beside_a_writer = false;
             for writer in slots.iter().filter(|other| writes(other) && other.index != slot.index) {
-                let Some(written) = writer.span() else { continue };
+                let Some(written) = writer.span().filter(|it| it.shares_allocation(span)) else {
+                    continue;
+                };
                 if written.overlaps(span) {
                     let [one, other] =
                         [slot, writer].map(|each| Called(each.position, each.parameter));
@@ -183,7 +184,7 @@ impl Launch<'_> {
                     );
                     return Err(self.refuse(problem));
                 }
-                beside_a_writer |= written.shares_allocation(span) && writer.is_direct();
+                beside_a_writer |= writer.is_direct();
             }
             if beside_a_writer
                 && !writes(slot)

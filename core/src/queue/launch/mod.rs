@@ -26,8 +26,9 @@ impl Queue {
     ///
     /// Arguments follow the order of the kernel's bindings, by group and then by number. Give
     /// those that the entry point uses, or all that the shader declares.
+    #[inline]
     pub fn launch<'a>(&'a self, kernel: &'a Kernel) -> Launch<'a> {
-        let (given, values) = Default::default();
+        let (given, values) = (SmallVec::new(), SmallVec::new());
         Launch { queue: self, kernel: &kernel.0, given, values, grid: None }
     }
 }
@@ -72,12 +73,14 @@ enum Content<'a> {
 
 impl<'a> Launch<'a> {
     /// Gives a buffer, or any view, as the next argument.
+    #[inline]
     pub fn bind<T: Pod>(mut self, buffer: &'a Buffer<T>) -> Self {
         self.given.push((Given::Buffer(&buffer.span), Number::of::<T>()));
         self
     }
 
     /// Gives a value as the next argument, for a `var<uniform>` of the same size.
+    #[inline]
     pub fn value<T: Pod>(mut self, value: T) -> Self {
         let start = self.values.len();
         self.values.extend_from_slice(bytemuck::bytes_of(&value));
@@ -86,12 +89,14 @@ impl<'a> Launch<'a> {
     }
 
     /// Sets the number of workgroups. With none in any dimension, the launch does nothing.
+    #[inline]
     pub fn workgroups(mut self, count: [u32; 3]) -> Self {
         self.grid = Some(Grid::Workgroups(count));
         self
     }
 
     /// Sets as many workgroups as it takes to have at least `count` invocations.
+    #[inline]
     pub fn invocations(mut self, count: [u64; 3]) -> Self {
         self.grid = Some(Grid::Invocations(count));
         self
@@ -110,7 +115,8 @@ impl<'a> Launch<'a> {
         queue.device.health.check()?;
         queue.device.check_owner(&kernel.device, || format!("kernel {:?}", kernel.name))?;
         let workgroups = self.workgroup_count()?;
-        let slots = self.slots()?;
+        let mut slots = SmallVec::new();
+        self.fill_slots(&mut slots)?;
         if workgroups.contains(&0) {
             return queue.submit_nothing(&uses_of(&slots));
         }
@@ -146,10 +152,10 @@ impl<'a> Launch<'a> {
         Ok(count.map(|count| count as u32))
     }
 
-    fn run(
+    fn run<'s>(
         &self,
         program: &Object,
-        slots: &[Slot<'_>],
+        slots: &[Slot<'s>],
         workgroups: [u32; 3],
         caller: Caller,
     ) -> Result<Fence> {
@@ -159,7 +165,7 @@ impl<'a> Launch<'a> {
             Submission { kernel, ..self.queue.submission(Verb::Launch, &uses, caller) };
         self.queue.begin(&uses, caller)?.submit(&submission, |work, regions| {
             let mut regions = regions.iter();
-            let arguments = slots.iter().map(|slot| match slot.content {
+            let mut argument = |slot: &Slot<'s>| match slot.content {
                 Content::Value(bytes) => Argument::Value(bytes),
                 Content::Buffer(..) => match regions.next() {
                     Some(region) if region.bytes > 0 => {
@@ -167,8 +173,9 @@ impl<'a> Launch<'a> {
                     }
                     _ => Argument::Empty,
                 },
-            });
-            let arguments: SmallVec<[_; 8]> = arguments.collect();
+            };
+            let mut arguments: SmallVec<[_; 8]> = SmallVec::new();
+            slots.iter().for_each(|slot| arguments.push(argument(slot)));
             work.record(Command::Launch { program, arguments: &arguments, workgroups })
         })
     }
@@ -238,19 +245,22 @@ impl<'a> Launch<'a> {
         }
     }
 
+    #[cold]
     fn refuse(&self, problem: impl Into<String>) -> Error {
         Error::BadLaunch { kernel: self.kernel.name.clone(), problem: problem.into() }
     }
 }
 
+#[inline]
 fn uses_of<'a>(slots: &[Slot<'a>]) -> SmallVec<[Use<'a>; 8]> {
-    let uses = slots.iter().filter_map(|slot| {
-        let Content::Buffer(span, fit) = slot.content else { return None };
+    let mut uses = SmallVec::new();
+    for slot in slots {
+        let Content::Buffer(span, fit) = slot.content else { continue };
         let writes = slot.parameter.access() == Access::Write;
         let intent = if writes { Intent::Modify } else { Intent::Read };
-        Some(Use { span, bytes: span.offset..span.offset + fit.bytes, intent })
-    });
-    uses.collect()
+        uses.push(Use { span, bytes: span.offset..span.offset + fit.bytes, intent });
+    }
+    uses
 }
 
 impl fmt::Debug for Launch<'_> {

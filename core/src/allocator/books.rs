@@ -1,0 +1,129 @@
+//! What all queues share: the pool and the totals.
+
+use std::collections::VecDeque;
+
+use super::{
+    Lot,
+    desk::{Desk, Desks},
+};
+use crate::{
+    Stats,
+    backend::Object,
+    pool::{BlockId, Form, Pool, Request, Taken},
+    trace::Placement,
+};
+
+/// How many requests that cost an eviction are remembered.
+const REMEMBERED_MISSES: usize = 1024;
+
+pub(super) struct Books {
+    pub pool: Pool<Object>,
+    generations: u64,
+    /// The live bytes in the pool, and the desks' credit.
+    pub charged_bytes: u64,
+    /// The live bytes that are the application's own, and so outside the pool and the budget.
+    pub foreign_bytes: u64,
+    /// The most that has been live in the pool since the last trim. The cache is sized by it.
+    pub working_set: u64,
+    /// What repeating work has been seen to need, since the last trim.
+    proven_need: u64,
+    /// The bytes that were live, and the size that was asked for.
+    misses: VecDeque<(u64, u64)>,
+    /// The desks from this one on have never been used.
+    pub open_desks: usize,
+    /// `live_buffers` counts only the empty ones, which no desk lists.
+    pub stats: Stats,
+}
+
+impl Books {
+    pub fn new() -> Self {
+        Self {
+            pool: Pool::new(),
+            generations: 0,
+            charged_bytes: 0,
+            foreign_bytes: 0,
+            working_set: 0,
+            proven_need: 0,
+            misses: VecDeque::new(),
+            open_desks: 1,
+            stats: Stats::default(),
+        }
+    }
+
+    /// The first of `count` numbers that no buffer has had.
+    #[inline]
+    pub fn take_generations(&mut self, count: u64) -> u64 {
+        self.generations += count;
+        self.generations - count + 1
+    }
+
+    /// Exact once the books are settled.
+    pub fn live_bytes(&self) -> u64 {
+        self.charged_bytes.wrapping_add(self.foreign_bytes)
+    }
+
+    /// Notes a rise in the live bytes. The caller holds no desk.
+    #[inline]
+    pub fn note_peaks(&mut self, desks: &Desks) {
+        if self.charged_bytes > self.working_set || self.live_bytes() > self.stats.peak_live_bytes {
+            for desk in &desks[..self.open_desks] {
+                self.charged_bytes -= std::mem::take(&mut desk.lock().credit);
+            }
+            self.working_set = self.working_set.max(self.charged_bytes);
+            self.stats.peak_live_bytes = self.stats.peak_live_bytes.max(self.live_bytes());
+        }
+    }
+
+    /// Takes back all that a desk has been keeping to itself.
+    pub fn settle(&mut self, desk: &mut Desk) {
+        self.charged_bytes -= std::mem::take(&mut desk.credit);
+        self.stats.allocations += desk.unreported;
+        self.stats.pool_hits += std::mem::take(&mut desk.unreported);
+        self.recall_spares(desk);
+    }
+
+    pub fn recall_spares(&mut self, desk: &mut Desk) {
+        for Lot { block, awaits, .. } in desk.spares.drain() {
+            self.pool.give_back(block, awaits.as_slice());
+        }
+    }
+
+    /// How much may stay reserved when the pool grows for `request`.
+    ///
+    /// If just this request has cost an eviction before, with just as much live, then the work
+    /// repeats, and evicting again would call the driver in every step. Only address ranges then
+    /// grow instead: whole segments fragment too much for that.
+    pub fn limit_for(&mut self, request: &Request, usual_limit: u64) -> u64 {
+        if !matches!(request.form, Form::Paged { .. }) {
+            return usual_limit;
+        }
+        let (grown, miss) =
+            (self.pool.usage().reserved + request.growth(), (self.charged_bytes, request.size));
+        if grown > usual_limit.max(self.proven_need) {
+            if self.misses.contains(&miss) {
+                self.proven_need = grown.min(2 * usual_limit);
+            } else {
+                self.misses.truncate(REMEMBERED_MISSES - 1);
+                self.misses.push_front(miss);
+            }
+        }
+        usual_limit.max(self.proven_need)
+    }
+
+    /// Sizes the cache afresh, from what is live now.
+    pub fn forget_demand(&mut self) {
+        (self.working_set, self.proven_need) = (self.charged_bytes, 0);
+        self.misses.clear();
+    }
+
+    #[inline]
+    pub fn lot(&self, Taken { block, awaits }: Taken) -> Lot {
+        let memory = self.pool.segment(block).memory.clone();
+        Lot { memory, offset: self.pool.block(block).offset, block, awaits }
+    }
+
+    pub fn placement(&self, id: BlockId) -> Placement {
+        let block = self.pool.block(id);
+        Placement { segment: block.segment, offset: block.offset, bytes: block.size }
+    }
+}
