@@ -2,8 +2,10 @@
 
 import argparse
 import json
+import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 MIB = 1 << 20
@@ -21,7 +23,8 @@ PYTORCH_PEAK_MIB = {
 def replay(tenure: Path, backend: str, trace: Path) -> bool:
     """Prints the replay's figures, and returns whether they are as they should be."""
     command = [str(tenure), "replay", str(trace), "--backend", backend, "--verify", "--json"]
-    ran = subprocess.run(command, stdout=subprocess.PIPE, check=False)
+    environment = os.environ | {"WGPU_VALIDATION": "0"}
+    ran = subprocess.run(command, stdout=subprocess.PIPE, env=environment, check=False)
     if ran.returncode != 0:
         print(f"FAILED {backend} {trace.name}: exit status {ran.returncode}")
         return False
@@ -48,13 +51,16 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tenure", type=Path, help="the tenure command")
     parser.add_argument("folder", type=Path)
-    parser.add_argument("backend")
+    parser.add_argument("backends", nargs="+")
     arguments = parser.parse_args()
     traces = sorted(arguments.folder.rglob("*.csv"))
     if not traces:
         parser.error(f"there is no CSV file under {arguments.folder}")
-    outcomes = [replay(arguments.tenure, arguments.backend, trace) for trace in traces]
-    print(f"{arguments.backend}: {sum(outcomes)} passed, {outcomes.count(False)} failed")
+    runs = [(backend, trace) for trace in traces for backend in arguments.backends]
+    # A replay spends half its time waiting for its device's thread.
+    with ThreadPoolExecutor(2) as pool:
+        outcomes = list(pool.map(lambda run: replay(arguments.tenure, *run), runs))
+    print(f"{sum(outcomes)} passed, {outcomes.count(False)} failed")
     return 0 if all(outcomes) else 1
 
 

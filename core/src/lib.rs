@@ -53,7 +53,7 @@ pub use fence::Fence;
 pub use file::FileBuffer;
 pub use half::{bf16, f16};
 pub use hold::{Claim, HoldKind, Lease, Mapping, MappingMut};
-pub use kernel::{Kernel, KernelSource};
+pub use kernel::{Constant, Kernel, KernelSource};
 pub use options::{DeviceOptions, Pooling};
 pub use pending::Pending;
 pub use queue::{Launch, Queue, Rectangle};

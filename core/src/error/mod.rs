@@ -111,7 +111,7 @@ pub enum Error {
     BadLaunch { kernel: Arc<str>, problem: String },
 
     /// A kernel does not compile. `position` is the line and column, from 1.
-    #[error("the kernel does not compile{}: {message}", At(*position))]
+    #[error("the kernel does not compile{}", Located(message, *position))]
     #[non_exhaustive]
     Compile { message: String, position: Option<(u32, u32)> },
 
@@ -220,11 +220,14 @@ impl fmt::Display for Named<'_> {
     }
 }
 
-struct At(Option<(u32, u32)>);
+/// A compiler's message, after its place unless it begins with that.
+struct Located<'a>(&'a str, Option<(u32, u32)>);
 
-impl fmt::Display for At {
+impl fmt::Display for Located<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.map_or(Ok(()), |(line, column)| write!(f, " at line {line}, column {column}"))
+        let Self(message, Some((line, column))) = *self else { return write!(f, ": {}", self.0) };
+        let place = format!("line {line}, column {column}: ");
+        write!(f, " at {place}{}", message.strip_prefix(&place).unwrap_or(message))
     }
 }
 

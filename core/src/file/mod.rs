@@ -26,7 +26,7 @@ use crate::{
 
 /// Elements of type `T` in a file, in the host's byte order. Clones and views share the open file.
 ///
-/// [`Queue::load`] and [`Queue::store`] stream it to and from a device, in pieces of 2 MiB.
+/// [`Queue::load`] and [`Queue::store`] stream it to and from a device, in pieces.
 pub struct FileBuffer<T> {
     file: Arc<Opened>,
     offset: u64,
@@ -141,9 +141,34 @@ impl<T: Pod> FileBuffer<T> {
         check_cast::<U>(0, self.bytes)?;
         Ok(self.part(0, self.bytes))
     }
+
+    /// Its elements on the host, for a part that is small, such as a header.
+    ///
+    /// # Errors
+    /// [`Error::File`], [`Error::HostMemory`].
+    pub fn read(&self) -> Result<Vec<T>> {
+        let len = usize::try_from(self.len()).ok();
+        let elements = len.and_then(|len| bytemuck::allocation::try_zeroed_vec(len).ok());
+        let mut elements = elements.ok_or(Error::HostMemory { bytes: self.bytes })?;
+        self.file
+            .at(self.offset, |file| file.read_exact(bytemuck::cast_slice_mut(&mut elements)))?;
+        Ok(elements)
+    }
 }
 
 impl Queue {
+    /// A new buffer that holds the elements of a file: [`unspecified`](Self::unspecified), then
+    /// [`load`](Self::load).
+    ///
+    /// # Errors
+    /// Those of both.
+    #[track_caller]
+    pub fn upload_file<T: Pod>(&self, from: &FileBuffer<T>) -> Result<Buffer<T>> {
+        let buffer = self.unspecified(from.len())?;
+        self.load(from, &buffer)?;
+        Ok(buffer)
+    }
+
     /// Overwrites all of `to` with the elements of a file. It returns once the file is read, and
     /// holds only a few pieces of it in host memory meanwhile.
     ///

@@ -8,7 +8,7 @@ use std::{fmt, sync::Arc};
 pub(crate) use parameter::{Number, Shape};
 pub use parameter::{Parameter, Role};
 use parking_lot::Mutex;
-pub use source::{KernelSource, NativeCode};
+pub use source::{Constant, KernelSource, NativeCode};
 use tenure_kernels::{Features, Module, Space};
 
 use crate::{

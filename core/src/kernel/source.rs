@@ -33,6 +33,30 @@ pub struct NativeCode {
     pub payload: Object,
 }
 
+/// A value for a shader's `override`: a `bool`, or a number of any primitive type up to 64 bits.
+pub trait Constant: Copy {
+    /// The value as WebGPU passes it. Compiling refuses one that does not fit the override's type.
+    fn to_f64(self) -> f64;
+}
+
+macro_rules! constants {
+    ($($number:ty),*) => {$(
+        impl Constant for $number {
+            fn to_f64(self) -> f64 {
+                self as f64
+            }
+        }
+    )*};
+}
+
+constants!(u8, u16, u32, u64, usize, i8, i16, i32, i64, isize, f32, f64);
+
+impl Constant for bool {
+    fn to_f64(self) -> f64 {
+        self.into()
+    }
+}
+
 #[doc(hidden)]
 impl From<NativeCode> for KernelSource {
     fn from(code: NativeCode) -> Self {
@@ -51,9 +75,9 @@ impl KernelSource {
         Self { entry_point: Some(name.into()), ..self }
     }
 
-    /// Sets one of the shader's `override` constants.
-    pub fn constant(mut self, name: impl Into<String>, value: impl Into<f64>) -> Self {
-        self.constants.push((name.into(), value.into()));
+    /// Sets one of the shader's `override` constants, to any number or `bool`.
+    pub fn constant(mut self, name: impl Into<String>, value: impl Constant) -> Self {
+        self.constants.push((name.into(), value.to_f64()));
         self
     }
 

@@ -1,10 +1,6 @@
 //! Streaming the tensors of a safetensors file to the device.
 
-use std::{
-    fs::File,
-    io::{BufReader, Read},
-    path::Path,
-};
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use safetensors::{Dtype, tensor::Metadata};
@@ -20,7 +16,7 @@ impl<'a> Weights<'a> {
     /// Reads only the header: its length in eight bytes, then that much JSON.
     pub fn open(queue: &'a Queue, path: &Path) -> Result<Self> {
         let whole = FileBuffer::open(path, Access::Read)?;
-        let (header, start) = read_header(path)
+        let (header, start) = read_header(&whole)
             .with_context(|| format!("{} is not a safetensors file", path.display()))?;
         let data = whole.view(start..)?;
         ensure!(data.len() >= header.data_len() as u64, "{} is cut short", path.display());
@@ -39,17 +35,13 @@ impl<'a> Weights<'a> {
         );
         let (start, end) = info.data_offsets;
         let tensor = self.data.view(start as u64..end as u64)?.cast::<f32>()?;
-        let buffer = self.queue.unspecified(tensor.len())?.labelled(name);
-        self.queue.load(&tensor, &buffer)?;
-        Ok(buffer)
+        Ok(self.queue.upload_file(&tensor)?.labelled(name))
     }
 }
 
 /// The header, and where the tensors start.
-fn read_header(path: &Path) -> Result<(Metadata, u64)> {
-    let mut file = BufReader::new(File::open(path)?);
-    let mut length = [0; 8];
-    file.read_exact(&mut length)?;
-    let length = u64::from_le_bytes(length);
-    Ok((serde_json::from_reader(file.take(length))?, length.saturating_add(8)))
+fn read_header(file: &FileBuffer<u8>) -> Result<(Metadata, u64)> {
+    let length = u64::from_le(file.view(..8)?.cast()?.read()?[0]);
+    let json = file.view(8..)?.view(..length)?.read()?;
+    Ok((serde_json::from_slice(&json)?, 8 + length))
 }

@@ -1,6 +1,6 @@
 //! Timing two ways of doing the same work.
 
-use std::{fmt, hint::black_box, time::Instant};
+use std::{fmt, fs, hint::black_box, time::Instant};
 
 use serde::Serialize;
 
@@ -27,6 +27,9 @@ pub(crate) struct Row {
     /// The least ratio that is aimed for, if any is.
     pub target_ratio: Option<f64>,
     pub met: Option<bool>,
+    /// How far the work raised the process's memory, where that is measured.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub extra_host_bytes: Option<u64>,
 }
 
 /// Runs both sides in turn, so that a change in the machine's speed hits both. The first round of
@@ -48,7 +51,16 @@ pub(super) fn compare(
     }
     let [tenure_time, peer_time] = seconds.map(|mut all| Timing::of(&mut all[1..]));
     let speed_ratio = peer_time.median_seconds / tenure_time.median_seconds;
-    Ok(Row { work, peer, tenure_time, peer_time, speed_ratio, target_ratio: None, met: None })
+    Ok(Row {
+        work,
+        peer,
+        tenure_time,
+        peer_time,
+        speed_ratio,
+        target_ratio: None,
+        met: None,
+        extra_host_bytes: None,
+    })
 }
 
 /// `unit`, `times` times over, dropping what it makes.
@@ -57,6 +69,20 @@ pub(super) fn repeat<T>(
     mut unit: impl FnMut() -> Outcome<T>,
 ) -> impl FnMut() -> Outcome<()> {
     move || (0..times).try_for_each(|_| unit().map(|made| drop(black_box(made))))
+}
+
+/// How far `work` raises the peak of the process's resident memory. Only Linux tells.
+pub(super) fn extra_host_bytes(work: impl FnOnce() -> Outcome<()>) -> Outcome<Option<u64>> {
+    let peak = || {
+        let status = fs::read_to_string("/proc/self/status").ok()?;
+        let kib =
+            status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"))?;
+        Some(kib.trim().parse::<u64>().ok()? << 10)
+    };
+    const RESET_PEAK: &str = "5";
+    let before = fs::write("/proc/self/clear_refs", RESET_PEAK).ok().and_then(|()| peak());
+    work()?;
+    Ok(before.zip(peak()).map(|(before, after)| after.saturating_sub(before)))
 }
 
 impl Row {

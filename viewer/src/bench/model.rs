@@ -10,7 +10,7 @@ use tenure::{Access, Device, FileBuffer, KernelSource};
 
 use super::{
     Benchmark, INCREMENT, LAUNCHES, MIB, Outcome, Row, expect,
-    measure::{compare, repeat},
+    measure::{compare, extra_host_bytes, repeat},
 };
 
 pub(super) const BENCHMARKS: &[Benchmark] = &[
@@ -43,6 +43,9 @@ fn file(device: &Device) -> Outcome<Vec<Row>> {
     file.write_all(&contents)?;
     let buffer = queue.unspecified::<u8>(bytes)?;
     let ours = || Ok(queue.load(&FileBuffer::open(file.path(), Access::Read)?, &buffer)?.wait()?);
+    // A device in host memory has its pages from here on.
+    queue.fill(&buffer, 1)?.wait()?;
+    let extra_host_bytes = extra_host_bytes(ours)?;
     let theirs = || Ok(File::open(file.path())?.read_exact(&mut contents)?);
     let row = compare(
         ["Load a file of 1 GiB, or the largest buffer", "reading it into memory"],
@@ -51,7 +54,7 @@ fn file(device: &Device) -> Outcome<Vec<Row>> {
         theirs,
     )?;
     expect(queue.read(&buffer.view(bytes.saturating_sub(2)..)?).wait()?, vec![7, 7])?;
-    Ok(vec![row.aiming_for(0.8)])
+    Ok(vec![Row { extra_host_bytes, ..row.aiming_for(0.8) }])
 }
 
 fn recording(device: &Device) -> Outcome<Vec<Row>> {

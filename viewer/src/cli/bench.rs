@@ -85,8 +85,9 @@ impl fmt::Display for Results {
         if !self.release_build {
             write!(f, "\nThis is not a release build, so its times say little.")?;
         }
-        for Row { work, peer, tenure_time, peer_time, speed_ratio, target_ratio, met } in &self.rows
-        {
+        for row in &self.rows {
+            let Row { work, peer, tenure_time, peer_time, speed_ratio, target_ratio, met, .. } =
+                row;
             write!(f, "\n\n{work}\n  {:<34} {tenure_time}\n  {peer:<34} {peer_time}", "Tenure")?;
             write!(f, "\n  {speed_ratio:.2} times the speed")?;
             if let Some(target) = target_ratio {
@@ -95,6 +96,9 @@ impl fmt::Display for Results {
                     "; the target of {target:.2} is {}",
                     if *met == Some(true) { "met" } else { "MISSED" }
                 )?;
+            }
+            if let Some(bytes) = row.extra_host_bytes {
+                write!(f, "\n  {} of extra host memory", tenure::ByteSize(bytes))?;
             }
         }
         self.not_run

@@ -6,4 +6,5 @@ mod export;
 mod replay;
 mod report;
 mod run;
+mod stored;
 mod translate;

@@ -30,8 +30,8 @@ async fn a_file_streams_to_the_device_and_back_through_bounded_staging(rig: &Rig
     fastrand::Rng::with_seed(1).fill(&mut bytes);
     let (folder, path) = file_of(&bytes)?;
     let array = FileBuffer::open(&path, Access::Read)?.view(3..)?.cast::<u16>()?;
-    let buffer = queue.unspecified::<u16>(array.len())?;
-    queue.load(&array, &buffer)?;
+    let buffer = queue.upload_file(&array)?;
+    same(bytemuck::cast_slice(&array.view(1..3)?.read()?), &bytes[5..9])?;
 
     let copy = FileBuffer::<u16>::create(folder.path().join("copy"), array.len() + 1)?;
     device.new_queue()?.store(&buffer, &copy.view(1..)?).await?;
