@@ -22,7 +22,7 @@ impl Fence {
     /// Whether the work is done. Never waits.
     ///
     /// # Errors
-    /// [`Error::DeviceLost`].
+    /// [`Error::DeviceLost`](crate::Error::DeviceLost).
     pub fn is_reached(self) -> Result<bool> {
         if !self.timeline.is_flushed(self.value)
             && let Some((device, number)) = self.timeline.owner()

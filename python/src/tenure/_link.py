@@ -233,13 +233,15 @@ class Link:
             case Leave():
                 self._closed_there = True
                 self._end(in_good_order=True)
-            case Offer() | Forget() if self._closed_here or self._failure:
-                pass  # They are given back when this end leaves.
-            case Offer() if self._closed_there:
-                raise Nonsense("a share after closing")
             # A peer that never reads would make its releases pile up here.
             case Offer() if len(self._outbox) >= 4 * MOST_SHARES:
                 raise Nonsense(f"more than {MOST_SHARES} shares at a time")
+            case Offer() if self._closed_here and not self._failure:
+                self._post(Release(message.share, False))
+            case Offer() | Forget() if self._closed_here or self._failure:
+                pass  # After a failure they are given back when this end leaves.
+            case Offer() if self._closed_there:
+                raise Nonsense("a share after closing")
             case Offer():
                 self._borrowed.accept(message, descriptor)
             case Forget(memory):
