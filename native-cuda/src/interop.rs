@@ -75,8 +75,7 @@ pub trait QueueExt: Sealed {
     ///
     /// # Errors
     /// [`Error::Unsupported`](tenure_core::Error::Unsupported) on another backend, and if the
-    /// driver says that the memory is not this device's, is too short, or is not aligned for `T`
-    /// and to 4 bytes.
+    /// driver says that the memory is not this device's, is too short, or is not aligned for `T`.
     unsafe fn adopt_cuda_pointer<T: Pod>(
         &self,
         address: CUdeviceptr,
@@ -138,8 +137,9 @@ impl QueueExt for Queue {
     ) -> Result<Buffer<T>> {
         let (device, bytes) = (self.device(), len.saturating_mul(size_of::<T>() as u64));
         let context = &cuda_of(&device)?.0.context;
-        let kind = kind_at(context, address, bytes, align_of::<T>().max(4));
-        let kind = kind.map_err(|fault| backend::explain(&device, fault))?;
+        let kind = kind_at(context, address, bytes, align_of::<T>());
+        let found = kind.and_then(|kind| Ok((context.device_address(address, kind)?, kind)));
+        let (address, kind) = found.map_err(|fault| backend::explain(&device, fault))?;
         let memory = Memory::Adopted(Adopted::new(
             context,
             Place { address, kind },

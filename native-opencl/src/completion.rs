@@ -8,6 +8,7 @@ use std::{
     collections::VecDeque,
     sync::{Arc, Weak},
     thread::{self, JoinHandle},
+    time::Duration,
 };
 
 use parking_lot::{Condvar, Mutex};
@@ -34,6 +35,8 @@ pub(crate) struct Progress {
     pub signal: Signal,
     line: Mutex<Line>,
     changed: Condvar,
+    /// Held while a fence is signalled, so that none is seen reached before its callbacks have run.
+    signalling: Mutex<()>,
 }
 
 #[derive(Default)]
@@ -82,21 +85,29 @@ impl Progress {
             self.changed.wait_while(&mut line, |line| line.running.is_empty() && !line.closed);
             let Some((mark, oldest)) = line.running.front().cloned() else { return };
             drop(line);
-            self.retire(mark, &oldest);
+            self.retire(mark, &oldest, self);
         }
     }
 
-    /// Signals the oldest submission once it has ended. Two threads may do so at once.
-    fn retire(&self, mark: Mark, oldest: &Arc<Submission>) {
+    /// Signals the oldest submission once it has ended. Two threads may do so at once. This is `thread`'s.
+    fn retire(&self, mark: Mark, oldest: &Arc<Submission>, thread: &Self) {
         // Each is asked, because a command may succeed although the one before it failed.
         if let Err(status) = oldest.events.iter().try_for_each(Event::wait) {
             return self.signal.lose(&format!("while its work ran, {status}"));
         }
         // Whoever sees this fence reached must see those reached too, even if their threads lag.
         for (other, fence) in &oldest.follows {
-            other.upgrade().inspect(|other| other.catch_up(*fence));
+            other.upgrade().inspect(|other| other.catch_up(*fence, thread));
         }
+        // A callback may close the device, and then waits for this thread to end.
+        let turn = loop {
+            let turn = self.signalling.try_lock_for(Duration::from_millis(1));
+            if turn.is_some() || thread.line.lock().closed {
+                break turn;
+            }
+        };
         self.signal.reach(mark);
+        drop(turn);
         let mut line = self.line.lock();
         if line.running.pop_front_if(|(_, front)| Arc::ptr_eq(front, oldest)).is_some() {
             line.done = Some(mark);
@@ -104,7 +115,7 @@ impl Progress {
     }
 
     /// Signals up to `fence`, whose work has ended.
-    fn catch_up(&self, fence: Fence) {
+    fn catch_up(&self, fence: Fence, thread: &Self) {
         while !self.signal.is_lost() {
             let line = self.line.lock();
             if line.done.is_some_and(|done| done.covers(fence)) {
@@ -113,7 +124,7 @@ impl Progress {
             let oldest = line.running.front().cloned();
             drop(line);
             match oldest {
-                Some((mark, oldest)) => self.retire(mark, &oldest),
+                Some((mark, oldest)) => self.retire(mark, &oldest, thread),
                 // The thread that recorded it is about to commit it.
                 None => thread::yield_now(),
             }
@@ -154,7 +165,8 @@ pub(crate) struct Streams(Mutex<Vec<(usize, Weak<Progress>)>>);
 impl Streams {
     pub fn start(&self, queue: CommandQueue, signal: Signal) -> Result<Completion, Fault> {
         let (number, line, changed) = (signal.number(), Mutex::default(), Condvar::new());
-        let progress = Arc::new(Progress { queue, signal, line, changed });
+        let progress =
+            Arc::new(Progress { queue, signal, line, changed, signalling: Mutex::default() });
         let waiter = thread::Builder::new().name("tenure-opencl".into()).spawn({
             let progress = progress.clone();
             move || progress.signal_until_closed()

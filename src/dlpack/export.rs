@@ -18,8 +18,9 @@ impl Tensor {
     /// Lends `buffer`, or any view, as a tensor with these lengths, outermost first. Blocks until the
     /// work on it allows `access`. Structs become bytes, with their size as a last dimension.
     ///
-    /// On CUDA the tensor is the buffer's own memory, for use on any stream, and its deleter waits
-    /// for the context. Elsewhere it is a [mapping](Queue::map) on the CPU: in place if the host can
+    /// On CUDA the tensor is the buffer's own memory, for use on any stream of the device's context.
+    /// Its deleter waits for that context, which spoils a graph that is being captured there.
+    /// Elsewhere it is a [mapping](Queue::map) on the CPU: in place if the host can
     /// address the memory, and otherwise [a copy](Self::is_copy), whose changes the deleter writes
     /// back.
     ///

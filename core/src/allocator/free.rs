@@ -90,7 +90,7 @@ impl DeviceCore {
 
     /// Gives the driver an exposed block, which can serve no other buffer.
     #[cold]
-    fn retire(&self, mut books: MutexGuard<'_, Books>, block: BlockId) {
+    pub(super) fn retire(&self, mut books: MutexGuard<'_, Books>, block: BlockId) {
         self.health.recorder.emit(|| Event::Release { memory: books.placement(block) });
         books.stats.driver_frees += 1;
         let memory = books.pool.retire(block);

@@ -150,15 +150,14 @@ impl DeviceCore {
             Purpose::Buffer => self.request(order.bytes, order),
             Purpose::Growing { from } => self.request_for_growth(from, order),
         };
-        let class = Class::of(&request);
-        let mut spare = None;
-        if let Some(class) = class {
+        let mut spare_class = None;
+        if let Some(class) = Class::of(&request) {
             let mut desk = self.allocator.desk(number);
-            spare = desk.spares.take(class, order.timeline);
             // A trace hears of every buffer from the books.
             if desk.credit >= order.bytes
                 && !self.health.recorder.is_on()
-                && let Some(lot) = spare.take_if(|_| !desk.generations.is_empty())
+                && !desk.generations.is_empty()
+                && let Some(lot) = desk.spares.take(class, order.timeline)
             {
                 let generation = desk.generations.start;
                 desk.generations.start += 1;
@@ -166,8 +165,9 @@ impl DeviceCore {
                 desk.unreported += 1;
                 return Ok(order.enter(&mut desk, number, generation, lot, Some(class)));
             }
+            spare_class = (!desk.spares.is_empty()).then_some(class);
         }
-        self.allocate_on_the_books(order, &request, number, spare)
+        self.allocate_on_the_books(order, &request, number, spare_class)
     }
 
     #[inline(never)]
@@ -176,11 +176,14 @@ impl DeviceCore {
         order: &Order,
         request: &Request,
         number: usize,
-        spare: Option<Lot>,
+        spare_class: Option<Class>,
     ) -> Result<Grant> {
         let admit =
             |books: &mut Books, lot, fresh| self.admit(books, order, request, number, lot, fresh);
         let mut books = self.allocator.books.lock();
+        // Taken only now, or the books could be read while the block is in nobody's count.
+        let spare = spare_class
+            .and_then(|class| self.allocator.desk(number).spares.take(class, order.timeline));
         match spare.or_else(|| books.pool.take(request).map(|taken| books.lot(taken))) {
             Some(lot) => admit(&mut books, lot, false),
             None => {

@@ -116,6 +116,13 @@ impl DeviceCore {
     ) -> Result<Result<Found<'_>, Refusal>> {
         let turn = self.allocator.driver_turn.lock();
         let mut books = self.reclaimed_books();
+        // Exposed blocks that were freed with work in flight serve nobody, and each has a descriptor.
+        while matches!(request.form, Form::Exposed { .. })
+            && let Some(spent) = books.pool.take_any(request)
+        {
+            self.retire(books, spent);
+            books = self.allocator.books.lock();
+        }
         self.health.check()?;
         if extends.is_none()
             && let Some(taken) = books.pool.take(request)

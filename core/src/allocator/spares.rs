@@ -59,6 +59,11 @@ impl Default for Spares {
 
 impl Spares {
     #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.blocks == 0
+    }
+
+    #[inline]
     pub fn has_room(&self, class: Class) -> bool {
         self.blocks < MOST_BLOCKS && self.bytes + class.bytes() <= MOST_BYTES
     }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{
-    Block, BlockId, HOLES, Pool, Request, Segment, State, Taken,
+    Block, BlockId, CLEAN, HOLES, Pool, Request, Segment, State, Taken,
     policy::{GROWING_SHELF, SHELVES, SHELVES_OF_A_KIND, SMALL_IDLE_SHARE},
 };
 
@@ -137,7 +137,21 @@ impl<M: Clone> Pool<M> {
         Some(Eviction { segment, bytes, memory, paged: true })
     }
 
-    /// Removes a live block that is all of its segment.
+    /// Takes a clean block of the request's kind, of any size, out of its lists.
+    pub fn take_any(&mut self, request: &Request) -> Option<BlockId> {
+        let mut shelves = self
+            .bins
+            .iter()
+            .skip(CLEAN * SHELVES + SHELVES_OF_A_KIND * request.kind as usize)
+            .take(SHELVES_OF_A_KIND)
+            .flatten();
+        let id =
+            shelves.find_map(|bins| bins.find(&self.bin_links, 1, |id| self.block(id).size))?;
+        self.unfile(id);
+        Some(id)
+    }
+
+    /// Removes a live or loose block that is all of its segment.
     pub fn retire(&mut self, id: BlockId) -> M {
         self.usage.reserved -= self.block(id).size;
         self.remove_segment(id)

@@ -3,7 +3,10 @@
 //! Exactly the bytes asked for are registered. Rounding out to pages would take in a neighbour's,
 //! and the driver refuses to copy memory that is only partly registered.
 
-use std::{collections::BTreeMap, ffi::c_void, ptr::with_exposed_provenance_mut, sync::Arc};
+use std::{
+    cell::Cell, collections::BTreeMap, ffi::c_void, ops::Range, ptr::with_exposed_provenance_mut,
+    sync::Arc,
+};
 
 use parking_lot::Mutex;
 use tenure_core::{
@@ -18,6 +21,9 @@ use super::{
 /// By their first byte. The driver takes a byte once for the whole process, so users share them.
 /// The lock is held across its calls, so that this and the driver never disagree.
 static LOCKED: Mutex<BTreeMap<usize, Locked>> = Mutex::new(BTreeMap::new());
+
+/// What the driver refused to let go of. It may still take those addresses for their old pages.
+static STALE: Mutex<Vec<Range<usize>>> = Mutex::new(Vec::new());
 
 struct Locked {
     end: usize,
@@ -41,14 +47,21 @@ impl Registration {
         refuse_if_forked()?;
         let start = memory.as_ptr().expose_provenance();
         let (kind, _user) = join(context, start, start + memory.byte_len())?;
-        let mut address = start as u64;
+        Ok(Self { address: context.device_address(start as u64, kind)?, kind, _user })
+    }
+}
+
+impl Context {
+    /// Where the device finds memory that the driver knows at `address`. Only pinned memory can have two.
+    pub fn device_address(&self, mut address: u64, kind: MemoryKind) -> Result<u64, Fault> {
+        let on_host = pointer(address as usize);
         if kind == MemoryKind::Pinned {
             // SAFETY: the first pointer is to a local, and the second to pinned memory.
-            context.relaxed(|api| unsafe {
-                call!(api, cuMemHostGetDevicePointer_v2(&mut address, pointer(start), 0))
+            self.relaxed(|api| unsafe {
+                call!(api, cuMemHostGetDevicePointer_v2(&mut address, on_host, 0))
             })?;
         }
-        Ok(Self { address, kind, _user })
+        Ok(address)
     }
 }
 
@@ -71,7 +84,8 @@ fn join(
             Some(room) => room >= (end - start) as u64,
             None => context.whereabouts(end as u64 - 1)?.is_some(),
         };
-        return if is_whole { Ok((found.kind, None)) } else { Err(partly_pinned()) };
+        let is_stale = STALE.lock().iter().any(|stale| stale.start < end && start < stale.end);
+        return if is_whole && !is_stale { Ok((found.kind, None)) } else { Err(partly_pinned()) };
     }
     lock_pages(context, start, end - start)?;
     all.insert(start, Locked { end, users: 1, context: context.clone() });
@@ -123,10 +137,13 @@ impl Drop for User {
         let Some(locked) = all.get_mut(&self.0) else { return };
         locked.users -= 1;
         if locked.users == 0 {
-            // SAFETY: core drops memory only when no work uses it.
-            locked
-                .context
-                .release(|api| unsafe { call!(api, cuMemHostUnregister(pointer(self.0))) });
+            let is_unregistered = Cell::new(false);
+            locked.context.release(|api| {
+                // SAFETY: core drops memory only when no work uses it.
+                unsafe { call!(api, cuMemHostUnregister(pointer(self.0))) }
+                    .map(|()| is_unregistered.set(true))
+            });
+            STALE.lock().extend((!is_unregistered.get()).then_some(self.0..locked.end));
             // An adopted context's owner is the application's, and is dropped after the lock.
             let _context = all.remove(&self.0);
             drop(all);

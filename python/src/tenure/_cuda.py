@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import os
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -12,6 +13,13 @@ from ._errors import DeviceError
 
 _DEVICE = _PINNED = _FILE_DESCRIPTOR = 1
 _READ_WRITE = 3
+_CAPTURE_UNSUPPORTED = 900
+# How long a wait for the context outlasts a graph's capture, during which the driver refuses it.
+_PATIENCE = 10.0
+
+
+class _Capturing(DeviceError):
+    pass
 
 
 @functools.cache
@@ -35,7 +43,8 @@ def _call(name: str, *arguments: object) -> None:
     if code:
         text = c_char_p(b"an unknown error")
         driver.cuGetErrorName(code, byref(text))
-        raise DeviceError(f"CUDA's driver refused {name}: {(text.value or b'').decode()} ({code})")
+        error = _Capturing if code == _CAPTURE_UNSUPPORTED else DeviceError
+        raise error(f"CUDA's driver refused {name}: {(text.value or b'').decode()} ({code})")
 
 
 def _result(name: str, *arguments: object) -> int:
@@ -93,7 +102,12 @@ class Gpu:
 
     def synchronize(self) -> None:
         """Waits for every stream, since nobody says which ones have used a buffer."""
+        deadline = time.monotonic() + _PATIENCE
         with self._current():
+            while time.monotonic() < deadline:
+                with suppress(_Capturing):
+                    return _call("cuCtxSynchronize")
+                time.sleep(0.01)
             _call("cuCtxSynchronize")
 
     def copy(self, source: int, to: int, size: int, *, to_host: bool) -> None:

@@ -24,6 +24,7 @@ cases![
     a_budget_holds_under_many_threads,
     a_buffer_freed_under_other_threads_is_dead_or_whole,
     loss_wakes_every_blocked_thread,
+    a_slow_release_callback_ends_before_its_fence_is_reached,
 ];
 
 /// Runs `work` on `count` threads that start together.
@@ -291,4 +292,22 @@ async fn loss_wakes_every_blocked_thread(rig: &Rig) -> Check {
         Ok(())
     })?;
     stop.into_inner().map_or(Ok(()), Err)
+}
+
+async fn a_slow_release_callback_ends_before_its_fence_is_reached(rig: &Rig) -> Check {
+    let (device, queue) = rig.open().await?;
+    let (follower, drag) = (device.new_queue()?, Drag::new(&queue).await?);
+    let (buffer, has_run) = (queue.zeros::<u32>(1)?, Arc::new(Mutex::new(false)));
+    let told = has_run.clone();
+    buffer.on_release(move || {
+        thread::sleep(Duration::from_millis(30));
+        *told.lock() = true;
+    })?;
+    drag.start(2)?;
+    let fence = queue.fill(&buffer, 1)?;
+    // That queue's thread may learn of the fence too.
+    follower.wait_for(&[fence])?.is_reached()?;
+    drop(buffer);
+    fence.wait()?;
+    equal(*has_run.lock(), true)
 }

@@ -240,6 +240,10 @@ fn shareable_memory_that_work_still_uses_counts_against_the_budget() -> Result<(
         queue.fill(&queue.zeros::<u8>(1 << 20)?, 1)?;
         assert!(control.backlog() <= 3);
     }
+    control.resume();
+    device.idle().wait()?;
+    let _next = queue.zeros::<u8>(4096)?;
+    assert_eq!(device.stats().reserved_bytes, 4096, "spent memory is kept");
     Ok(())
 }
 
