@@ -8,6 +8,7 @@ use super::{Event, FORMAT, Header, Record, VERSION};
 use crate::{Error, Result, units::MIB};
 
 const MAX_LINE_BYTES: u64 = MIB;
+const MEND_HEADER: &str = "mend the trace's header, and end it with LF or CRLF";
 
 /// The [`Record`]s of a trace, in order, in constant memory.
 ///
@@ -42,19 +43,22 @@ impl<R: BufRead> Reader<R> {
         let mut lines = Lines { input, text: Vec::new(), number: 0 };
         lines.advance()?;
         let text = lines.text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&lines.text);
-        let signature = serde_json::from_slice::<Signature>(text).ok();
-        let Some(Signature { version, .. }) = signature.filter(|found| found.format == FORMAT)
-        else {
-            return Err(
-                lines.refuse("this is not a Tenure trace: it does not begin with its header")
-            );
+        let names_format = text.windows(FORMAT.len()).any(|word| word == FORMAT.as_bytes());
+        let version = match serde_json::from_slice::<Signature>(text) {
+            Ok(Signature { format, version }) if format == FORMAT => version,
+            Err(error) if names_format => return Err(lines.malformed(&error, MEND_HEADER)),
+            _ => {
+                let problem = "this is not a Tenure trace: it does not begin with its header";
+                return Err(lines.refuse(problem));
+            }
         };
         if version > VERSION {
             return Err(lines.refuse(format!(
                 "the trace has format version {version}, and this Tenure reads up to {VERSION}: upgrade it"
             )));
         }
-        let header = serde_json::from_slice(text).map_err(|error| lines.malformed(&error))?;
+        let header =
+            serde_json::from_slice(text).map_err(|error| lines.malformed(&error, MEND_HEADER))?;
         Ok(Self { lines, header, complete: false, failed: false })
     }
 
@@ -83,7 +87,7 @@ impl<R: BufRead> Reader<R> {
                 Ok(Some(record))
             }
             Err(_) if !self.complete && !self.lines.text.ends_with(b"\n") => Ok(None),
-            Err(error) => Err(self.lines.malformed(&error)),
+            Err(error) => Err(self.lines.malformed(&error, "mend or delete the line")),
         }
     }
 }
@@ -122,11 +126,11 @@ impl<R: BufRead> Lines<R> {
         Error::BadTrace { line: self.number.max(1), problem: problem.into() }
     }
 
-    fn malformed(&self, error: &serde_json::Error) -> Error {
+    fn malformed(&self, error: &serde_json::Error, remedy: &str) -> Error {
         // serde quotes the file, and counts lines from this one.
         let message = error.to_string();
         let what = message.rsplit_once(" at line ").map_or(&*message, |(what, _)| what);
         let what: String = what.chars().filter(|each| !each.is_control()).take(300).collect();
-        self.refuse(format!("{what} (column {}); mend or delete the line", error.column()))
+        self.refuse(format!("{what} (column {}); {remedy}", error.column()))
     }
 }

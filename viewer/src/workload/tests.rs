@@ -122,6 +122,11 @@ fn a_fault_is_named_with_its_line_and_value() {
         (b"op,id,bytes,lower,upper,size\n", "line 1: the header has both"),
         (b"alloc,1,4\n", "this is not a Tenure trace, and it has no CSV header"),
         (b"{\"traceEvents\": []}", "line 1: this is not a Tenure trace"),
+        (br#"{"format":"tenure-trace","version":1.0}"#, "line 1: invalid type: floating point"),
+        (
+            b"{\"format\":\"tenure-trace\",\"version\":1}\r[0,\"end\"]\r",
+            "line 1: trailing characters",
+        ),
         (
             b"{\"format\":\"tenure-trace\",\"version\":999}",
             "line 1: the trace has format version 999",
