@@ -83,7 +83,9 @@ impl Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        self.held.work = Some(self.queue.lane.lock(&self.queue.device).pass_foreign_work());
+        // Recorded before the lane is unlocked, or it could hide the lane's next work on these bytes.
+        let mut lane = self.queue.lane.lock(&self.queue.device);
+        self.held.record_work(lane.pass_foreign_work());
     }
 }
 

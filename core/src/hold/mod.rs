@@ -132,7 +132,7 @@ pub(crate) struct Held {
     pub span: Span,
     pub access: Access,
     /// The end of the holder's own work on the device.
-    pub work: Option<Point>,
+    work: Option<Point>,
     kind: HoldKind,
 }
 
@@ -156,6 +156,16 @@ impl Held {
         live.refuse_conflict(span.pass, &span.range(), access, None)?;
         let inspected = inspect(live);
         Ok((Self::enter(live, span, kind, access, None, caller), inspected))
+    }
+
+    /// Makes later work on the held bytes follow the holder's own, which ends at `point`.
+    pub fn record_work(&mut self, point: Point) {
+        let allocation = &self.span.allocation;
+        if let Some(live) = &mut allocation.state.lock().live {
+            let bytes = allocation.extent(&self.span.range());
+            live.tracker.record(bytes, self.access, point, |at| allocation.device.has_reached(at));
+        }
+        self.work = Some(point);
     }
 
     /// Lists a hold that has been checked. It must not be dropped while the allocation is locked.
@@ -194,14 +204,6 @@ impl Drop for Held {
         let mut state = allocation.state.lock();
         if let Some(live) = &mut state.live {
             live.remove_hold(self.span.pass);
-            if let Some(point) = self.work {
-                live.tracker.record(
-                    allocation.extent(&self.span.range()),
-                    self.access,
-                    point,
-                    |at| device.has_reached(at),
-                );
-            }
             if kind.is_traced() {
                 device.health.recorder.emit(|| Event::HoldEnd {
                     buffer: allocation.generation,

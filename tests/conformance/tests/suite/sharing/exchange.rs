@@ -133,6 +133,8 @@ pub fn run_ring(backend: BackendKind, frames: u32) -> Result<()> {
     peer.assert_succeeds();
     assert!(site.device.stats().driver_allocations <= 3, "{:?}", site.device.stats());
     site.assert_empty();
+    // One of them may have the last handle to the device, and must close it before the exit.
+    super::eventually("the channel's threads end", || super::Holdings::now().channel_threads == 0);
     Ok(())
 }
 
