@@ -80,7 +80,7 @@ impl Arena {
             Some(end)
         });
         let start = start.map_err(|used| Error::ArenaFull { asked: bytes, used, capacity })?;
-        Ok(Buffer::new(self.whole.part(if bytes == 0 { 0 } else { start }, bytes)))
+        Ok(Buffer::of_arena(&self.whole, if bytes == 0 { 0 } else { start }, bytes))
     }
 
     /// Kills every buffer that it has handed out, and starts again, in constant time. Work in

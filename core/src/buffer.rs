@@ -12,8 +12,8 @@ use bytemuck::Pod;
 use parking_lot::Mutex;
 
 use crate::{
-    Access, Device, Ending, Error, MemoryKind, Pending, Result, pool::BLOCK_ALIGNMENT, span::Span,
-    trace::Event, tracker::overlap,
+    Access, Device, Ending, Error, MemoryKind, Pending, Result, allocation::Allocation,
+    pool::BLOCK_ALIGNMENT, span::Span, trace::Event, tracker::overlap,
 };
 
 /// Elements of type `T` on a device.
@@ -219,33 +219,44 @@ pub(crate) fn check_cast<T: Pod>(offset: u64, bytes: u64) -> Result<()> {
 }
 
 impl<T> Buffer<T> {
+    /// The first handle to an allocation.
+    #[inline]
+    pub(crate) fn whole(allocation: Arc<Allocation>) -> Self {
+        Self { span: Span::whole(allocation), is_view: false, element: PhantomData }
+    }
+
+    /// A part of `whole`, which is an arena.
+    #[inline]
+    pub(crate) fn of_arena(whole: &Span, start: u64, bytes: u64) -> Self {
+        trace_handles(&whole.allocation, 1);
+        Self { span: whole.part(start, bytes), is_view: false, element: PhantomData }
+    }
+
     #[inline]
     pub(crate) fn new(span: Span) -> Self {
         let is_view = span.bytes != span.allocation.bytes() && !span.allocation.is_arena();
         if is_view {
             span.allocation.views.fetch_add(1, Ordering::Relaxed);
         }
-        let buffer = Self { span, is_view, element: PhantomData };
-        buffer.trace_handles(0);
-        buffer
+        trace_handles(&span.allocation, 0);
+        Self { span, is_view, element: PhantomData }
     }
+}
 
-    /// Tells the trace what keeps the allocation alive, apart from `leaving` handles.
-    #[inline]
-    fn trace_handles(&self, leaving: usize) {
-        let allocation = &self.span.allocation;
-        let references = Arc::strong_count(allocation);
-        if references > 1 {
-            allocation.device.health.recorder.emit(|| {
-                let staying = (references - leaving) as u32;
-                let views = match allocation.is_arena() {
-                    true => staying.saturating_sub(1),
-                    false => allocation.views.load(Ordering::Relaxed),
-                };
-                let handles = staying.saturating_sub(views);
-                Event::Handles { buffer: allocation.generation, handles, views }
-            });
-        }
+/// Tells the trace what keeps the allocation alive, once its handles have changed by that many.
+#[inline]
+fn trace_handles(allocation: &Arc<Allocation>, change: isize) {
+    let references = Arc::strong_count(allocation);
+    if references > 1 || change > 0 {
+        allocation.device.health.recorder.emit(|| {
+            let staying = references.saturating_add_signed(change) as u32;
+            let views = match allocation.is_arena() {
+                true => staying.saturating_sub(1),
+                false => allocation.views.load(Ordering::Relaxed),
+            };
+            let handles = staying.saturating_sub(views);
+            Event::Handles { buffer: allocation.generation, handles, views }
+        });
     }
 }
 
@@ -255,7 +266,7 @@ impl<T> Drop for Buffer<T> {
         if self.is_view {
             self.span.allocation.views.fetch_sub(1, Ordering::Relaxed);
         }
-        self.trace_handles(1);
+        trace_handles(&self.span.allocation, -1);
     }
 }
 

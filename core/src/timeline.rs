@@ -128,9 +128,15 @@ impl Timeline {
 pub struct Mark {
     pub(crate) value: u64,
     pub(crate) launches: u64,
+    pub(crate) is_routine: bool,
 }
 
 impl Mark {
+    /// Whether it is flushed only because its batch is full, so that probably nobody waits for it.
+    pub fn is_routine(self) -> bool {
+        self.is_routine
+    }
+
     /// Whether `fence`, which is of the same stream, is reached once this is.
     pub fn covers(self, fence: crate::Fence) -> bool {
         self.value >= fence.value

@@ -101,14 +101,21 @@ impl Allocation {
         Self::for_queue(&Anchor::new(device.clone()), 0, order, contents)
     }
 
-    #[inline]
     pub fn for_queue(
         device: &Anchor,
         queue: u32,
         order: &Order,
         contents: Contents,
     ) -> Result<Arc<Self>> {
-        let grant = device.allocate(order, queue)?;
+        device.check_order(order)?;
+        Ok(match device.allocate_at_desk(order, queue) {
+            Some(grant) => Self::pooled(device, order, grant, contents),
+            None => Self::pooled(device, order, device.allocate(order, queue)?, contents),
+        })
+    }
+
+    #[inline(always)]
+    fn pooled(device: &Anchor, order: &Order, grant: Grant, contents: Contents) -> Arc<Self> {
         let generation = grant.generation;
         let arena = (contents == Contents::Arena).then(|| {
             Box::new(Nature::Arena(ArenaState {
@@ -118,7 +125,7 @@ impl Allocation {
             }))
         });
         let live = Live::new(device, order, grant, contents);
-        Ok(Self::with_life(device.share(), order, generation, live, arena))
+        Self::with_life(device.share(), order, generation, live, arena)
     }
 
     /// For memory that is not the pool's.
@@ -134,7 +141,7 @@ impl Allocation {
         Self::with_life(Anchor::new(device.clone()), order, generation, live, nature)
     }
 
-    #[inline]
+    #[inline(always)]
     fn with_life(
         device: Anchor,
         order: &Order,
@@ -142,7 +149,8 @@ impl Allocation {
         live: Live,
         nature: Option<Box<Nature>>,
     ) -> Arc<Self> {
-        Arc::new(Self {
+        // Unlike `new`, this builds it in place.
+        Arc::new_cyclic(|_| Self {
             device,
             generation,
             bytes: AtomicU64::new(order.bytes),
@@ -291,7 +299,7 @@ impl Allocation {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn release(&self, live: Live, freed_at: Option<Caller>) {
         if live.extras.is_some() || self.nature.is_some() {
             return self.release_with_keepsakes(live, freed_at);
@@ -315,7 +323,7 @@ impl Allocation {
     }
 
     /// The work that may still use its memory.
-    #[inline]
+    #[inline(always)]
     fn unfinished(&self, tracker: &Tracker) -> Frontier {
         let mut unfinished = Frontier::default();
         tracker.visit_hazards(WHOLE, Access::Write, |point| {
@@ -326,7 +334,7 @@ impl Allocation {
         unfinished
     }
 
-    #[inline]
+    #[inline(always)]
     fn deallocate(&self, place: Option<Place>, awaits: &Frontier, freed_at: Option<Caller>) {
         let (generation, bytes) = (self.generation, self.bytes());
         self.device.deallocate(place, &Departure { generation, bytes, awaits, freed_at });

@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use super::{
     Lot,
     desk::{Desk, Desks},
+    spares::Spare,
 };
 use crate::{
     Stats,
@@ -65,13 +66,21 @@ impl Books {
     /// Notes a rise in the live bytes. The caller holds no desk.
     #[inline]
     pub fn note_peaks(&mut self, desks: &Desks) {
-        if self.charged_bytes > self.working_set || self.live_bytes() > self.stats.peak_live_bytes {
-            for desk in &desks[..self.open_desks] {
-                self.charged_bytes -= std::mem::take(&mut desk.lock().credit);
+        let over_peak = self.live_bytes().saturating_sub(self.stats.peak_live_bytes);
+        let mut excess = over_peak.max(self.charged_bytes.saturating_sub(self.working_set));
+        // Credit is not live. No more is called in than it takes to show that there is no new peak.
+        for desk in &desks[..self.open_desks] {
+            if excess == 0 {
+                return;
             }
-            self.working_set = self.working_set.max(self.charged_bytes);
-            self.stats.peak_live_bytes = self.stats.peak_live_bytes.max(self.live_bytes());
+            let mut desk = desk.lock();
+            let called_in = desk.credit.min(excess);
+            desk.credit -= called_in;
+            self.charged_bytes -= called_in;
+            excess -= called_in;
         }
+        self.working_set = self.working_set.max(self.charged_bytes);
+        self.stats.peak_live_bytes = self.stats.peak_live_bytes.max(self.live_bytes());
     }
 
     /// Takes back all that a desk has been keeping to itself.
@@ -83,7 +92,8 @@ impl Books {
     }
 
     pub fn recall_spares(&mut self, desk: &mut Desk) {
-        for Lot { block, awaits, .. } in desk.spares.drain() {
+        for Spare { lot: Lot { block, awaits, .. }, entry, .. } in desk.spares.drain() {
+            desk.tenants.remove(entry.key());
             self.pool.give_back(block, awaits.as_slice());
         }
     }

@@ -8,12 +8,15 @@ use std::{collections::BTreeMap, ops::Range, sync::Arc};
 use parking_lot::Mutex;
 use slab::Slab;
 
-use super::spares::{Class, Spares};
+use super::{
+    Lot,
+    spares::{Class, Spare, Spares},
+};
 use crate::{MemoryKind, Result, device::DeviceCore, error::within, pool::BlockId, site::Caller};
 
 /// Queues beyond this many share desks.
 pub(super) const DESKS: usize = 8;
-/// Within what an [`Entry`] can count to, with room for the spares.
+/// Within what an [`Entry`] can count to.
 const MOST_TENANTS: u64 = 500_000_000;
 
 /// On cache lines of its own.
@@ -58,6 +61,8 @@ pub(super) struct Tenant {
     pub kind: MemoryKind,
     /// The requests that its block could serve as a spare.
     pub class: Option<Class>,
+    /// It has been freed, and its block is a spare.
+    pub has_left: bool,
 }
 
 /// Where a tenant is listed.
@@ -90,10 +95,22 @@ impl Desk {
 
     #[inline]
     pub fn remove(&mut self, entry: Entry) -> Tenant {
+        self.remove_label(entry);
+        self.tenants.remove(entry.key())
+    }
+
+    #[inline]
+    pub fn remove_label(&mut self, entry: Entry) {
         if !self.labels.is_empty() {
             self.labels.remove(&entry.key());
         }
-        self.tenants.remove(entry.key())
+    }
+
+    /// A spare, for a buffer that the books will enter anew.
+    pub fn release_spare(&mut self, class: Class, timeline: usize) -> Option<Lot> {
+        let Spare { lot, entry, .. } = self.spares.take(class, timeline)?;
+        self.tenants.remove(entry.key());
+        Some(lot)
     }
 
     /// Puts another buffer, or the same with another size, in a tenant's place.
@@ -108,7 +125,10 @@ impl Desk {
     }
 
     pub fn labelled_tenants(&self) -> impl Iterator<Item = (&Tenant, Option<&Arc<str>>)> {
-        self.tenants.iter().map(|(key, tenant)| (tenant, self.labels.get(&key)))
+        self.tenants
+            .iter()
+            .filter(|(_, tenant)| !tenant.has_left)
+            .map(|(key, tenant)| (tenant, self.labels.get(&key)))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use parking_lot::MutexGuard;
 
-use super::{Books, Entry, Lot, Place, pressure};
+use super::{Books, Entry, Lot, Place, pressure, spares::Spare};
 use crate::{
     MemoryKind,
     backend::Object,
@@ -24,7 +24,7 @@ pub(crate) struct Departure<'a> {
 
 impl DeviceCore {
     /// Takes a buffer off the books. Its block serves others once its work allows.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn deallocate(&self, place: Option<Place>, departure: &Departure<'_>) {
         if self.health.is_forked() {
             return;
@@ -37,10 +37,12 @@ impl DeviceCore {
                     && desk.spares.has_room(class)
                     && !self.health.recorder.is_on()
                 {
-                    desk.remove(entry);
+                    desk.tenants[entry.key()].has_left = true;
+                    desk.remove_label(entry);
                     desk.credit += departure.bytes;
                     let awaits = departure.awaits.first().copied();
-                    return desk.spares.put(class, Lot { memory, offset, block, awaits });
+                    let lot = Lot { memory, offset, block, awaits };
+                    return desk.spares.put(Spare { lot, entry, class });
                 }
             }
             // The pool must hold the last handle to its memory.

@@ -20,7 +20,7 @@ use desk::{Apart, DESKS, Desk, Desks, Entry, Tenant};
 pub(crate) use free::Departure;
 use parking_lot::{Mutex, MutexGuard};
 pub use pressure::{Pressure, PressureHook};
-use spares::Class;
+use spares::{Class, Spare};
 
 use crate::{
     DeviceOptions, MemoryKind, Pooling, Result,
@@ -28,7 +28,7 @@ use crate::{
     device::DeviceCore,
     error::within,
     point::Point,
-    pool::{BlockId, Form, Request},
+    pool::{BlockId, Form, Request, SMALL},
     site::Caller,
     trace::{Event, Placement},
 };
@@ -138,65 +138,54 @@ impl Allocator {
 }
 
 impl DeviceCore {
-    /// Finds memory for a buffer of the queue with that number.
-    #[inline]
+    /// Memory for a buffer of the queue with that number, if its desk alone can give some.
+    #[inline(always)]
+    pub(crate) fn allocate_at_desk(&self, order: &Order, queue: u32) -> Option<Grant> {
+        if !(1..=SMALL).contains(&order.bytes) || !matches!(order.purpose, Purpose::Buffer) {
+            return None;
+        }
+        let (class, number) =
+            (Class::of(&self.request(order.bytes, order))?, queue as usize % DESKS);
+        let mut desk = self.allocator.desk(number);
+        // A trace hears of every buffer from the books.
+        if desk.credit < order.bytes || self.health.recorder.is_on() {
+            return None;
+        }
+        let generation = desk.generations.next()?;
+        let Spare { lot, entry, .. } = desk.spares.take(class, order.timeline)?;
+        desk.credit -= order.bytes;
+        desk.unreported += 1;
+        desk.tenants[entry.key()] = order.tenant(generation, Some(lot.block), Some(class));
+        Some(order.grant(generation, lot, entry))
+    }
+
+    /// Memory for a buffer of the queue with that number, from wherever it can be had.
     pub(crate) fn allocate(&self, order: &Order, queue: u32) -> Result<Grant> {
-        self.check_order(order)?;
         if order.bytes == 0 {
             return Ok(self.admit_empty(order));
         }
         let number = queue as usize % DESKS;
-        let request = match order.purpose {
+        let request = &match order.purpose {
             Purpose::Buffer => self.request(order.bytes, order),
             Purpose::Growing { from } => self.request_for_growth(from, order),
         };
-        let mut spare_class = None;
-        if let Some(class) = Class::of(&request) {
-            let mut desk = self.allocator.desk(number);
-            // A trace hears of every buffer from the books.
-            if desk.credit >= order.bytes
-                && !self.health.recorder.is_on()
-                && !desk.generations.is_empty()
-                && let Some(lot) = desk.spares.take(class, order.timeline)
-            {
-                let generation = desk.generations.start;
-                desk.generations.start += 1;
-                desk.credit -= order.bytes;
-                desk.unreported += 1;
-                return Ok(order.enter(&mut desk, number, generation, lot, Some(class)));
-            }
-            spare_class = (!desk.spares.is_empty()).then_some(class);
-        }
-        self.allocate_on_the_books(order, &request, number, spare_class)
-    }
-
-    #[inline(never)]
-    fn allocate_on_the_books(
-        &self,
-        order: &Order,
-        request: &Request,
-        number: usize,
-        spare_class: Option<Class>,
-    ) -> Result<Grant> {
-        let admit =
-            |books: &mut Books, lot, fresh| self.admit(books, order, request, number, lot, fresh);
         let mut books = self.allocator.books.lock();
-        // Taken only now, or the books could be read while the block is in nobody's count.
-        let spare = spare_class
-            .and_then(|class| self.allocator.desk(number).spares.take(class, order.timeline));
+        // Taken under the books, or they could be read while the block is in nobody's count.
+        let spare = Class::of(request)
+            .and_then(|class| self.allocator.desk(number).release_spare(class, order.timeline));
         match spare.or_else(|| books.pool.take(request).map(|taken| books.lot(taken))) {
-            Some(lot) => admit(&mut books, lot, false),
+            Some(lot) => self.admit(&mut books, order, request, number, lot, false),
             None => {
                 drop(books);
                 self.reserve(order, request, None, |books, taken, fresh| {
-                    admit(books, books.lot(taken), fresh)
+                    self.admit(books, order, request, number, books.lot(taken), fresh)
                 })?
             }
         }
     }
 
     #[inline]
-    fn check_order(&self, order: &Order) -> Result<()> {
+    pub(crate) fn check_order(&self, order: &Order) -> Result<()> {
         self.health.check()?;
         let limit = self.info.capabilities.limits.buffer_bytes;
         within("a buffer's size in bytes", order.bytes, limit, "split it into several")
@@ -213,7 +202,7 @@ impl DeviceCore {
     }
 
     /// Enters a new buffer in the books, and at the desk with that number.
-    #[inline]
+    #[inline(always)]
     fn admit(
         &self,
         books: &mut Books,
@@ -236,7 +225,7 @@ impl DeviceCore {
         // A segment made when memory was tight may be smaller than its class.
         let class =
             Class::of(request).filter(|class| class.bytes() <= books.pool.block(block).size);
-        let grant = Grant { fresh, ..order.enter(&mut desk, number, generation, lot, class) };
+        let key = desk.tenants.insert(order.tenant(generation, Some(block), class));
         let on_credit = order.bytes.min(desk.credit);
         desk.credit -= on_credit;
         drop(desk);
@@ -247,7 +236,7 @@ impl DeviceCore {
         books.stats.allocations += 1;
         books.stats.pool_hits += u64::from(!fresh);
         self.health.recorder.emit(|| order.event(generation, Some(books.placement(block))));
-        Ok(grant)
+        Ok(Grant { fresh, ..order.grant(generation, lot, Entry::new(number, key)) })
     }
 
     /// Gives all idle memory back to the driver, and returns how much that was.
@@ -278,23 +267,15 @@ impl Order {
     #[inline]
     fn tenant(&self, generation: u64, block: Option<BlockId>, class: Option<Class>) -> Tenant {
         let Self { bytes, kind, caller: made_at, .. } = *self;
-        Tenant { generation, bytes, made_at, block, kind, class }
+        Tenant { generation, bytes, made_at, block, kind, class, has_left: false }
     }
 
-    /// Lists the buffer at `desk`, which has that number.
-    #[inline]
-    fn enter(
-        &self,
-        desk: &mut Desk,
-        number: usize,
-        generation: u64,
-        Lot { memory, offset, block, awaits }: Lot,
-        class: Option<Class>,
-    ) -> Grant {
+    #[inline(always)]
+    fn grant(&self, generation: u64, lot: Lot, entry: Entry) -> Grant {
         pressure::note_freed(-(self.bytes as i64));
-        let key = desk.tenants.insert(self.tenant(generation, Some(block), class));
-        let place = Place { memory, offset, block: Some(block), entry: Entry::new(number, key) };
-        Grant { generation, place: Some(place), awaits, fresh: false }
+        let Lot { memory, offset, block, awaits } = lot;
+        let place = Some(Place { memory, offset, block: Some(block), entry });
+        Grant { generation, place, awaits, fresh: false }
     }
 
     fn event(&self, buffer: u64, block: Option<Placement>) -> Event {

@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU16;
 
-use super::Lot;
+use super::{Entry, Lot};
 use crate::{
     MemoryKind,
     pool::{BLOCK_ALIGNMENT, Form, Request},
@@ -45,8 +45,15 @@ impl Class {
     }
 }
 
+pub(super) struct Spare {
+    pub lot: Lot,
+    /// Its last tenant's, which the next one takes over.
+    pub entry: Entry,
+    pub class: Class,
+}
+
 pub(super) struct Spares {
-    stacks: [Vec<(Class, Lot)>; STACKS],
+    stacks: [Vec<Spare>; STACKS],
     blocks: usize,
     bytes: u64,
 }
@@ -59,39 +66,33 @@ impl Default for Spares {
 
 impl Spares {
     #[inline]
-    pub fn is_empty(&self) -> bool {
-        self.blocks == 0
-    }
-
-    #[inline]
     pub fn has_room(&self, class: Class) -> bool {
         self.blocks < MOST_BLOCKS && self.bytes + class.bytes() <= MOST_BYTES
     }
 
-    #[inline]
-    pub fn put(&mut self, class: Class, lot: Lot) {
+    #[inline(always)]
+    pub fn put(&mut self, spare: Spare) {
         self.blocks += 1;
-        self.bytes += class.bytes();
-        self.stacks[class.stack()].push((class, lot));
+        self.bytes += spare.class.bytes();
+        self.stacks[spare.class.stack()].push(spare);
     }
 
     /// One that `timeline` can use without waiting for another.
-    #[inline]
-    pub fn take(&mut self, class: Class, timeline: usize) -> Option<Lot> {
+    #[inline(always)]
+    pub fn take(&mut self, class: Class, timeline: usize) -> Option<Spare> {
         let stack = &mut self.stacks[class.stack()];
-        let depth = stack.iter().rev().take(DEPTH).position(|(theirs, lot)| {
-            *theirs == class && lot.awaits.is_none_or(|point| point.timeline() == timeline)
+        let depth = stack.iter().rev().take(DEPTH).position(|spare| {
+            spare.class == class
+                && spare.lot.awaits.is_none_or(|point| point.timeline() == timeline)
         })?;
         self.blocks -= 1;
         self.bytes -= class.bytes();
-        let (_, lot) =
-            if depth == 0 { stack.pop()? } else { stack.swap_remove(stack.len() - 1 - depth) };
-        Some(lot)
+        if depth == 0 { stack.pop() } else { Some(stack.swap_remove(stack.len() - 1 - depth)) }
     }
 
-    pub fn drain(&mut self) -> impl Iterator<Item = Lot> {
+    pub fn drain(&mut self) -> impl Iterator<Item = Spare> {
         let stacks = if self.blocks == 0 { &mut [][..] } else { &mut self.stacks };
         (self.blocks, self.bytes) = (0, 0);
-        stacks.iter_mut().flat_map(|stack| stack.drain(..)).map(|(_, lot)| lot)
+        stacks.iter_mut().flat_map(|stack| stack.drain(..))
     }
 }

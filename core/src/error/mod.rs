@@ -232,6 +232,7 @@ impl fmt::Display for Located<'_> {
 }
 
 /// `count * size`, or [`Error::Overflow`].
+#[inline]
 pub(crate) fn product(count: u64, size: u64) -> Result<u64> {
     match count.checked_mul(size) {
         Some(product) => Ok(product),

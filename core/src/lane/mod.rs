@@ -115,16 +115,21 @@ impl Lane {
     }
 
     fn mark(&self) -> Mark {
-        Mark { value: self.timeline.submitted(), launches: self.launches.load(Ordering::Relaxed) }
+        let launches = self.launches.load(Ordering::Relaxed);
+        Mark { value: self.timeline.submitted(), launches, is_routine: false }
     }
 }
 
 impl LockedLane<'_> {
     pub fn flush(&mut self) -> Result<()> {
+        self.flush_to(self.lane.mark())
+    }
+
+    /// `mark` is the lane's latest.
+    fn flush_to(&mut self, mark: Mark) -> Result<()> {
         self.device.health.check()?;
         self.state.unflushed = 0;
         self.state.uploads.unflushed_bytes = 0;
-        let mark = self.lane.mark();
         if !self.lane.timeline.is_flushed(mark.value) {
             self.state.uploads.close();
             self.device.counters.flushes.increment();

@@ -12,13 +12,16 @@ use super::{LockedLane, PIECE, Work};
 use crate::{
     Access, Fence, Result,
     allocation::{self, Allocation},
-    backend::Region,
+    backend::{Mark, Region},
     device::DeviceCore,
     point::{Frontier, Point},
     site::Caller,
     span::Span,
     trace::{BufferAccess, Event, Verb},
 };
+
+/// Small writes are so little work that this many fill a batch as much as one launch does.
+const WRITES_TO_A_SUBMISSION: u32 = 8;
 
 /// Bytes of an allocation that some work touches.
 #[derive(Clone)]
@@ -162,11 +165,14 @@ impl LockedLane<'_> {
 
         self.state.stream.commit(lane.mark());
         let made = outcome?;
-        self.state.unflushed = self.state.unflushed.saturating_add(1);
-        let batch_is_full =
-            device.rules.batch_size.is_some_and(|size| self.state.unflushed >= size);
+        let weight = if submission.verb == Verb::Write { 1 } else { WRITES_TO_A_SUBMISSION };
+        self.state.unflushed = self.state.unflushed.saturating_add(weight);
+        let batch_is_full = device
+            .rules
+            .batch_size
+            .is_some_and(|size| self.state.unflushed / WRITES_TO_A_SUBMISSION >= size);
         if batch_is_full || self.state.uploads.unflushed_bytes >= PIECE {
-            self.flush()?;
+            self.flush_to(Mark { is_routine: batch_is_full, ..lane.mark() })?;
         }
         Ok((lane.latest_fence(), made))
     }

@@ -120,7 +120,7 @@ impl Form {
         // A share of the peak, or a fixed amount if that is more.
         let cache = match self {
             Self::Unpooled => return 0,
-            Self::Whole => (peak_live / 20 * 3).max(32 * MIB),
+            Self::Whole => (peak_live / 25).max(24 * MIB),
             Self::Segments | Self::Exposed { .. } => (peak_live / 8).max(24 * MIB),
             Self::Paged { .. } | Self::Growing { .. } => (peak_live / 12).max(16 * MIB),
         };

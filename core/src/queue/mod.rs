@@ -87,6 +87,7 @@ impl Queue {
     ///
     /// # Errors
     /// [`Error::Overflow`], [`Error::TooLarge`] and [`Error::OutOfMemory`].
+    #[inline]
     #[track_caller]
     pub fn zeros<T: Pod>(&self, len: u64) -> Result<Buffer<T>> {
         self.allocate(len, Contents::Zeros, Location::caller())
@@ -97,6 +98,7 @@ impl Queue {
     ///
     /// # Errors
     /// As for [`zeros`](Self::zeros).
+    #[inline]
     #[track_caller]
     pub fn unspecified<T: Pod>(&self, len: u64) -> Result<Buffer<T>> {
         self.allocate(len, Contents::Unspecified, Location::caller())
@@ -105,20 +107,12 @@ impl Queue {
     #[inline]
     fn allocate<T: Pod>(&self, len: u64, contents: Contents, caller: Caller) -> Result<Buffer<T>> {
         let bytes = product(len, Buffer::<T>::ELEMENT_BYTES)?;
-        self.allocate_bytes(bytes, self.kind, contents, caller).map(Buffer::new)
+        let order = self.order(bytes, caller);
+        let allocation = Allocation::for_queue(&self.device, self.id, &order, contents)?;
+        Ok(Buffer::whole(allocation))
     }
 
-    fn allocate_bytes(
-        &self,
-        bytes: u64,
-        kind: MemoryKind,
-        contents: Contents,
-        caller: Caller,
-    ) -> Result<Span> {
-        let order = Order { kind, ..self.order(bytes, caller) };
-        Allocation::for_queue(&self.device, self.id, &order, contents).map(Span::whole)
-    }
-
+    #[inline]
     pub(crate) fn order(&self, bytes: u64, caller: Caller) -> Order {
         Order {
             bytes,
@@ -131,7 +125,8 @@ impl Queue {
 
     /// A buffer that serves one call's detour.
     pub(crate) fn temporary(&self, bytes: u64, contents: Contents, caller: Caller) -> Result<Span> {
-        self.allocate_bytes(bytes, MemoryKind::Device, contents, caller)
+        let order = Order { kind: MemoryKind::Device, ..self.order(bytes, caller) };
+        Allocation::for_queue(&self.device, self.id, &order, contents).map(Span::whole)
     }
 
     /// The fence of all that was submitted to this queue so far.
