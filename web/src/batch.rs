@@ -18,8 +18,6 @@ pub(crate) struct Batch {
     /// Consecutive launches share one pass. It must end before its encoder is used.
     pass: Option<wgpu::ComputePass<'static>>,
     encoder: Option<wgpu::CommandEncoder>,
-    /// The last command, held back because the next may continue it.
-    copy: Option<HeldCopy>,
     bind_groups: BindGroups,
     /// The batch's values, laid out as in `value_pages`. The queue writes those after the last
     /// batch's work and before this one's, so every batch can use the same pages.
@@ -28,46 +26,17 @@ pub(crate) struct Batch {
     value_alignment: usize,
 }
 
-struct HeldCopy {
-    /// Each buffer with its id.
-    buffers: [(wgpu::Buffer, u64); 2],
-    offsets: [u64; 2],
-    bytes: u64,
-}
-
 impl Batch {
     pub fn new(gpu: Gpu) -> Self {
         let value_alignment = gpu.device.limits().min_uniform_buffer_offset_alignment as usize;
-        let (pass, encoder, copy, bind_groups, values, value_pages) = Default::default();
-        Self { gpu, pass, encoder, copy, bind_groups, values, value_pages, value_alignment }
+        let (bind_groups, values, value_pages) = Default::default();
+        Self { gpu, pass: None, encoder: None, bind_groups, values, value_pages, value_alignment }
     }
 
     /// The encoder, for a command outside any pass.
     pub fn encoder(&mut self) -> &mut wgpu::CommandEncoder {
         self.pass = None;
-        self.end_copy();
         open_encoder(&mut self.encoder, &self.gpu)
-    }
-
-    /// Copies from the first side to the second. A run of adjacent copies becomes one command.
-    pub fn copy(&mut self, sides: [&Memory; 2], offsets: [u64; 2], bytes: u64) {
-        if let Some(last) = &mut self.copy
-            && last.buffers.each_ref().map(|(_, id)| *id) == sides.map(|side| side.id)
-            && last.offsets.map(|offset| offset + last.bytes) == offsets
-        {
-            last.bytes += bytes;
-        } else {
-            self.encoder();
-            let buffers = sides.map(|side| (side.buffer.clone(), side.id));
-            self.copy = Some(HeldCopy { buffers, offsets, bytes });
-        }
-    }
-
-    fn end_copy(&mut self) {
-        if let Some(HeldCopy { buffers: [(from, _), (to, _)], offsets, bytes }) = self.copy.take() {
-            let encoder = open_encoder(&mut self.encoder, &self.gpu);
-            encoder.copy_buffer_to_buffer(&from, offsets[0], &to, offsets[1], bytes);
-        }
     }
 
     pub fn launch(
@@ -83,7 +52,6 @@ impl Batch {
             }
         }
 
-        self.end_copy();
         let pass = self.pass.get_or_insert_with(|| {
             open_encoder(&mut self.encoder, &self.gpu)
                 .begin_compute_pass(&Default::default())
@@ -150,7 +118,6 @@ impl Batch {
         }
         self.values.clear();
         self.pass = None;
-        self.end_copy();
         self.gpu.queue.submit(self.encoder.take().map(wgpu::CommandEncoder::finish));
     }
 }

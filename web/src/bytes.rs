@@ -3,9 +3,8 @@
 use bytemuck::{Pod, Zeroable};
 use tenure_core::{
     Access,
-    backend::{Argument, Fault, Module, Object, Region, Rows, downcast},
+    backend::{Argument, Fault, Object, Region, Rows, downcast},
 };
-use tenure_kernels::Options;
 
 use crate::{batch::Batch, device::Gpu, kernel::Program, memory::Memory};
 
@@ -165,10 +164,6 @@ fn program<'a>(
 ) -> Result<&'a Program, Fault> {
     match slot {
         Some(program) => Ok(program),
-        none => {
-            let options = Options { entry_point: Some(entry_point), ..Options::default() };
-            let module = Module::parse(include_str!("bytes.wgsl"), &options)?;
-            Ok(none.insert(Program::new(gpu, entry_point, &module)?))
-        }
+        none => Ok(none.insert(Program::built_in(gpu, include_str!("bytes.wgsl"), entry_point)?)),
     }
 }

@@ -51,4 +51,9 @@ impl Backend for Gpu {
     fn stream(&self, signal: Signal) -> Result<Box<dyn backend::Stream>, Fault> {
         Ok(Box::new(Stream::new(self.clone(), signal)?))
     }
+
+    #[cfg(not(target_family = "wasm"))]
+    fn before_blocking(&self, fence: tenure_core::Fence) {
+        self.poll_briefly(fence);
+    }
 }

@@ -3,7 +3,7 @@
 use std::num::NonZeroU64;
 
 use tenure_core::backend::{Fault, Module};
-use tenure_kernels::{Binding, Space};
+use tenure_kernels::{Binding, Options, Space};
 
 use crate::{completion::Purpose, device::Gpu, memory::unique_id};
 
@@ -28,6 +28,12 @@ pub(crate) struct Slot {
 }
 
 impl Program {
+    /// One of the backend's own kernels.
+    pub fn built_in(gpu: &Gpu, source: &str, entry_point: &str) -> Result<Self, Fault> {
+        let options = Options { entry_point: Some(entry_point), ..Options::default() };
+        Self::new(gpu, entry_point, &Module::parse(source, &options)?)
+    }
+
     pub fn new(gpu: &Gpu, name: &str, module: &Module) -> Result<Self, Fault> {
         gpu.checked_for(Purpose::Kernel, |device| {
             let groups = groups(device, module);

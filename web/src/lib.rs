@@ -16,6 +16,7 @@ mod kernel;
 mod memory;
 mod stream;
 mod upload;
+mod writes;
 
 pub use adapter::{devices, open};
 pub use interop::{DeviceExt, LeaseExt, adopt};

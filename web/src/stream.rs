@@ -10,6 +10,7 @@ use crate::{
     device::Gpu,
     memory::{Memory, Staging},
     upload::Filling,
+    writes::Writes,
 };
 
 pub(crate) struct Stream {
@@ -18,6 +19,7 @@ pub(crate) struct Stream {
     gpu: Gpu,
     batch: Batch,
     bytes: ByteMover,
+    writes: Writes,
     /// The staging that the uploads of this batch use.
     uploads: Vec<Filling>,
     /// The staging that was used since the last flush, to be mapped when that work is done.
@@ -30,6 +32,7 @@ impl Stream {
             completion: Completion::start(&gpu, signal)?,
             batch: Batch::new(gpu.clone()),
             bytes: ByteMover::new(gpu.clone()),
+            writes: Writes::new(gpu.clone()),
             gpu,
             uploads: Vec::new(),
             staging: Vec::new(),
@@ -48,7 +51,7 @@ impl Stream {
             _ => self.uploads.push_mut(Filling::begin(staging)?),
         };
         filling.put(at as usize, data);
-        self.batch.copy([staging, downcast(to.memory)?], [at, to.offset], to.bytes);
+        self.writes.add(&mut self.batch, staging, at, to);
         Ok(())
     }
 
@@ -96,6 +99,9 @@ fn fatal(fault: Fault) -> Fault {
 
 impl backend::Stream for Stream {
     fn record(&mut self, command: Command<'_>) -> Result<(), Fault> {
+        if !matches!(command, Command::Upload { .. }) {
+            self.writes.record(&mut self.batch);
+        }
         match command {
             Command::Wait { .. } => Err(Fault::Unsupported("a second stream".into())),
             Command::Upload { data, staging, at, to } => {
@@ -113,6 +119,7 @@ impl backend::Stream for Stream {
     }
 
     fn write_unstaged(&mut self, data: &[u8], to: Region<'_>) -> Result<(), Fault> {
+        self.writes.record(&mut self.batch);
         // The queue's own writes go before the next submission.
         if !self.batch.is_empty() {
             self.submit()?;
@@ -131,6 +138,7 @@ impl backend::Stream for Stream {
     }
 
     fn flush(&mut self, mark: Mark) -> Result<(), Fault> {
+        self.writes.record(&mut self.batch);
         if !self.completion.hears_of_loss() && self.staging.is_empty() && self.uploads.is_empty() {
             self.add_proof_of_life()?;
         }

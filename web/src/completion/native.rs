@@ -3,17 +3,23 @@
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
     pin::pin,
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicU64, Ordering},
+    },
     task::{Context, Poll, Waker},
     thread::{self, JoinHandle},
     time::{Duration, Instant},
 };
 
-use parking_lot::Condvar;
-use tenure_core::backend::{Fault, Signal};
-use wgpu::ErrorFilter;
+use parking_lot::{Condvar, Mutex};
+use tenure_core::{
+    Fence,
+    backend::{Fault, Mark, Signal},
+};
+use wgpu::{ErrorFilter, PollType};
 
-use super::{Answers, Purpose, exit};
+use super::{Answers, Purpose, Question, exit};
 use crate::device::Gpu;
 
 /// Short work ends sooner than a sleep would, so the poller only yields for this long.
@@ -21,13 +27,47 @@ const EAGER: Duration = Duration::from_micros(250);
 /// After that it sleeps for this fraction of the time waited, which bounds the delay that it adds.
 const SLEEP_FRACTION: u32 = 32;
 const LONGEST_SLEEP: Duration = Duration::from_millis(1);
+/// How long a thread that waits polls for itself, before it leaves that to the poller.
+const PATIENCE: Duration = Duration::from_millis(1);
 
 #[derive(Default)]
 pub(super) struct State {
     asked: Condvar,
+    /// A thread has just waited for its own work, so the next one probably will too.
+    is_helped: AtomicBool,
+    /// The questions before this number have had a thread block on them.
+    awaited: AtomicU64,
+    /// One report at a time, or a later fence could be reached before an earlier one's callbacks end.
+    reporting: Mutex<()>,
 }
 
 impl Gpu {
+    /// Polls for `fence` on this thread for a moment, which saves waking two.
+    pub fn poll_briefly(&self, fence: Fence) {
+        let Answers { signal, questions, platform } = &*self.answers;
+        let questions = questions.lock();
+        let covers = |question: &Question| question.mark.is_some_and(|mark| mark.covers(fence));
+        let Some((place, signal)) = questions.open.iter().position(covers).zip(signal.get()) else {
+            return;
+        };
+        platform.awaited.fetch_max(questions.settled + place as u64 + 1, Ordering::Relaxed);
+        drop(questions);
+
+        let began = Instant::now();
+        while began.elapsed() < PATIENCE && poll(&self.device, signal) {
+            platform.is_helped.store(true, Ordering::Relaxed);
+            if let Some(_turn) = platform.reporting.try_lock() {
+                self.answers.report();
+            }
+            if !matches!(fence.is_reached(), Ok(false)) {
+                return;
+            }
+            thread::yield_now();
+        }
+        platform.is_helped.store(false, Ordering::Relaxed);
+        platform.asked.notify_one();
+    }
+
     pub fn checked_for<T>(
         &self,
         purpose: Purpose,
@@ -84,7 +124,7 @@ impl Completion {
 }
 
 // wgpu's own blocking wait holds a lock that destroying any buffer needs, so one long kernel
-// would stop every other thread behind one trim.
+// would stop every other thread behind one trim. With a timeout it panics if another thread polls.
 fn poll_until_closed(answers: &Answers, device: &wgpu::Device, signal: &Signal) {
     let mut oldest = (u64::MAX, Instant::now());
     while !signal.is_lost() {
@@ -96,20 +136,37 @@ fn poll_until_closed(answers: &Answers, device: &wgpu::Device, signal: &Signal) 
         if oldest.0 != questions.settled {
             oldest = (questions.settled, Instant::now());
         }
+        // Polling takes a core from the work, so it is done in a hurry only for someone.
+        let is_routine = |question: &Question| question.mark.is_some_and(Mark::is_routine);
+        let is_awaited = answers.platform.awaited.load(Ordering::Relaxed) > questions.settled
+            || !questions.open.iter().all(is_routine);
+        if !is_awaited {
+            answers.platform.asked.wait_for(&mut questions, LONGEST_SLEEP);
+        }
         drop(questions);
         match oldest.1.elapsed() {
+            _ if !is_awaited => {}
+            _ if answers.platform.is_helped.swap(false, Ordering::Relaxed) => thread::sleep(EAGER),
             waited if waited < EAGER => thread::yield_now(),
             waited => thread::sleep(LONGEST_SLEEP.min(waited / SLEEP_FRACTION)),
         }
-        // wgpu panics if the driver reports an error here.
-        let poll = AssertUnwindSafe(|| device.poll(wgpu::PollType::Poll));
-        match exit::unless_exiting(|| catch_unwind(poll)) {
-            Some(Ok(_)) => {}
-            Some(Err(_)) => signal.lose("its driver failed while running work"),
-            None => return,
+        if !poll(device, signal) {
+            return;
         }
+        let _turn = answers.platform.reporting.lock();
         answers.report();
     }
+}
+
+/// Returns false, and does nothing, if the process is exiting.
+fn poll(device: &wgpu::Device, signal: &Signal) -> bool {
+    // wgpu panics if the driver reports an error here.
+    let polled =
+        exit::unless_exiting(|| catch_unwind(AssertUnwindSafe(|| device.poll(PollType::Poll))));
+    if let Some(Err(_)) = polled {
+        signal.lose("its driver failed while running work");
+    }
+    polled.is_some()
 }
 
 impl Drop for Completion {

@@ -11,6 +11,7 @@ cases![
     transfers_cross_the_edges_of_staging_pieces,
     the_callers_slice_is_its_own_again_when_write_returns,
     many_small_writes_all_land,
+    scattered_writes_land_in_order_even_where_they_overlap,
     a_flood_of_writes_holds_at_most_16_mib_of_staging,
     a_large_read_holds_at_most_16_mib_of_staging,
     a_pattern_of_1_to_128_bytes_fills_any_view,
@@ -90,6 +91,24 @@ async fn many_small_writes_all_land(rig: &Rig) -> Check {
         queue.write(&buffer.view(start..start + 100)?, part)?;
     }
     same(&queue.read(&buffer).await?, &data)
+}
+
+async fn scattered_writes_land_in_order_even_where_they_overlap(rig: &Rig) -> Check {
+    let (_, queue) = rig.open().await?;
+    let mut random = fastrand::Rng::with_seed(0);
+    let mut expected = vec![0u32; 600 * 64];
+    let buffer = queue.zeros::<u32>(expected.len() as u64)?;
+    for (places_apart, most_words) in [(64, 64), (64, 3), (8, 16), (64, 1)] {
+        let mut places = Vec::from_iter((0..600).map(|place| place * places_apart));
+        random.shuffle(&mut places);
+        for start in places {
+            let words = &mut expected[start..][..random.usize(1..=most_words)];
+            words.fill_with(|| random.u32(..));
+            queue.write(&buffer.view(start as u64..(start + words.len()) as u64)?, words)?;
+        }
+        same(&queue.read(&buffer).await?, &expected)?;
+    }
+    Ok(())
 }
 
 async fn a_flood_of_writes_holds_at_most_16_mib_of_staging(rig: &Rig) -> Check {
