@@ -1,0 +1,88 @@
+//! Tenure beside its peers, in one process. `docs/performance.md` describes the method.
+
+mod heap;
+mod idle;
+mod measure;
+mod peers;
+mod rows;
+mod table;
+mod workload;
+
+use std::{env, path::PathBuf, process::ExitCode};
+
+use table::Row;
+
+type Outcome<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
+
+const KIB: u64 = 1 << 10;
+const MIB: u64 = 1 << 20;
+
+const USAGE: &str = "usage: tenure-benches [--json] [--traces FOLDER] [--scale N] [FILTER...]
+
+  FILTER           run only the groups whose names contain it
+  --json           print JSON instead of a Markdown table
+  --traces FOLDER  CSV files of `op,id,bytes` for the footprint (default: $TENURE_TEST_TRACES)
+  --scale N        do N times the work";
+
+struct Settings {
+    json: bool,
+    traces: Option<PathBuf>,
+    scale: u64,
+    filters: Vec<String>,
+}
+
+impl Settings {
+    fn parse(mut arguments: impl Iterator<Item = String>) -> Outcome<Self> {
+        let traces = env::var_os("TENURE_TEST_TRACES").map(PathBuf::from);
+        let mut settings = Self { json: false, traces, scale: 1, filters: Vec::new() };
+        while let Some(argument) = arguments.next() {
+            let mut value = || arguments.next().ok_or(format!("{argument} needs a value"));
+            match &*argument {
+                "--json" => settings.json = true,
+                "--traces" => settings.traces = Some(value()?.into()),
+                "--scale" => {
+                    let scale = value()?.parse().ok().filter(|scale| (1..=30).contains(scale));
+                    settings.scale = scale.ok_or("--scale takes a number from 1 to 30")?;
+                }
+                filter if rows::GROUPS.iter().any(|(name, _)| name.contains(filter)) => {
+                    settings.filters.push(argument);
+                }
+                _ => return Err(format!("no option or group matches `{argument}`").into()),
+            }
+        }
+        Ok(settings)
+    }
+
+    fn selects(&self, group: &str) -> bool {
+        self.filters.is_empty() || self.filters.iter().any(|filter| group.contains(filter))
+    }
+}
+
+fn main() -> ExitCode {
+    let groups: Vec<_> = rows::GROUPS.iter().map(|(name, _)| *name).collect();
+    let usage = format!("{USAGE}\n\ngroups: {}", groups.join(", "));
+    if env::args().any(|argument| argument == "--help" || argument == "-h") {
+        println!("{usage}");
+        return ExitCode::SUCCESS;
+    }
+    let settings = match Settings::parse(env::args().skip(1)) {
+        Ok(settings) => settings,
+        Err(error) => {
+            eprintln!("{error}\n{usage}");
+            return ExitCode::from(2);
+        }
+    };
+
+    let (mut table, mut failures) = (Vec::<Row>::new(), Vec::new());
+    for (name, run) in rows::GROUPS.iter().filter(|(name, _)| settings.selects(name)) {
+        let began = std::time::Instant::now();
+        match run(&settings) {
+            Ok(rows) => table.extend(rows),
+            Err(error) => failures.push(format!("{name}: {error}")),
+        }
+        eprintln!("{name}: {:.1?}", began.elapsed());
+    }
+    let print = if settings.json { table::json } else { table::markdown };
+    println!("{}", print(&table, &failures));
+    if failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
