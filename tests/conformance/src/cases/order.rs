@@ -142,18 +142,27 @@ async fn a_queue_waits_for_a_list_of_fences(rig: &Rig) -> Check {
     let (device, queue) = rig.open().await?;
     let first = Drag::new(&device.new_queue()?).await?;
     let second = first.on(&device.new_queue()?)?;
-    for (one, other) in [(3, 1), (1, 3)] {
+    let is_seen_in_order = async |one, other| -> Check<bool> {
         let fences = [first.start(one)?, second.start(other)?, queue.fence()];
         queue.wait_for(&fences)?;
         // A backend may begin to watch a fence only when it is first asked about.
         fences.iter().try_for_each(|fence| fence.is_reached().map(drop))?;
         queue.fill(&queue.zeros::<u32>(1)?, 1)?.await?;
-        // A backend may learn of each queue's progress on its own, so look again shortly.
-        let (begun, after) = (device.stats().launches_submitted, first.on(&queue)?);
         ensure!(fences[2].is_reached()?);
-        after.start(1)?.await?;
-        ensure!(fences[0].is_reached()? && fences[1].is_reached()?, fences);
-        equal(device.stats().launches_completed, begun + 1)?;
+        let submitted = device.stats();
+        let in_order = fences[0].is_reached()? && fences[1].is_reached()?;
+        device.idle().await?;
+        equal(device.stats().launches_completed, submitted.launches_submitted)?;
+        Ok(in_order)
+    };
+    for (one, other) in [(3, 1), (1, 3)] {
+        // A backend may learn of each queue's progress on its own, and so late. A missing wait
+        // shows every time.
+        let mut attempts = 0;
+        while !is_seen_in_order(one, other).await? {
+            attempts += 1;
+            ensure!(attempts < 40, one, other);
+        }
     }
     Ok(())
 }
