@@ -24,13 +24,23 @@ pub(crate) struct Batch {
     values: Vec<u8>,
     value_pages: Vec<Memory>,
     value_alignment: usize,
+    pub passes: u32,
 }
 
 impl Batch {
     pub fn new(gpu: Gpu) -> Self {
         let value_alignment = gpu.device.limits().min_uniform_buffer_offset_alignment as usize;
         let (bind_groups, values, value_pages) = Default::default();
-        Self { gpu, pass: None, encoder: None, bind_groups, values, value_pages, value_alignment }
+        Self {
+            gpu,
+            pass: None,
+            encoder: None,
+            bind_groups,
+            values,
+            value_pages,
+            value_alignment,
+            passes: 0,
+        }
     }
 
     /// The encoder, for a command outside any pass.
@@ -53,6 +63,7 @@ impl Batch {
         }
 
         let pass = self.pass.get_or_insert_with(|| {
+            self.passes += 1;
             open_encoder(&mut self.encoder, &self.gpu)
                 .begin_compute_pass(&Default::default())
                 .forget_lifetime()
@@ -113,6 +124,7 @@ impl Batch {
     }
 
     pub fn submit(&mut self) {
+        self.passes = 0;
         for (values, page) in self.values.chunks(VALUE_PAGE).zip(&self.value_pages) {
             self.gpu.queue.write_buffer(&page.buffer, 0, values);
         }

@@ -13,6 +13,9 @@ use crate::{
     writes::Writes,
 };
 
+/// A pass takes up to three of Metal's command buffers, and wgpu loses a device that has 4,096 open.
+const MOST_PASSES: u32 = 512;
+
 pub(crate) struct Stream {
     // First, so that the work is done before anything that it uses is destroyed.
     completion: Completion,
@@ -101,6 +104,10 @@ impl backend::Stream for Stream {
     fn record(&mut self, command: Command<'_>) -> Result<(), Fault> {
         if !matches!(command, Command::Upload { .. }) {
             self.writes.record(&mut self.batch);
+            // Staging that is being filled cannot be submitted until core flushes.
+            if self.batch.passes >= MOST_PASSES && self.uploads.is_empty() {
+                self.submit()?;
+            }
         }
         match command {
             Command::Wait { .. } => Err(Fault::Unsupported("a second stream".into())),

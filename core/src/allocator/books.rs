@@ -10,6 +10,7 @@ use super::{
 use crate::{
     Stats,
     backend::Object,
+    device::DeviceCore,
     pool::{BlockId, Form, Pool, Request, Taken},
     trace::Placement,
 };
@@ -84,17 +85,19 @@ impl Books {
     }
 
     /// Takes back all that a desk has been keeping to itself.
-    pub fn settle(&mut self, desk: &mut Desk) {
+    pub fn settle(&mut self, desk: &mut Desk, device: &DeviceCore) {
         self.charged_bytes -= std::mem::take(&mut desk.credit);
         self.stats.allocations += desk.unreported;
         self.stats.pool_hits += std::mem::take(&mut desk.unreported);
-        self.recall_spares(desk);
+        self.recall_spares(desk, device);
     }
 
-    pub fn recall_spares(&mut self, desk: &mut Desk) {
+    pub fn recall_spares(&mut self, desk: &mut Desk, device: &DeviceCore) {
         for Spare { lot: Lot { block, awaits, .. }, entry, .. } in desk.spares.drain() {
             desk.tenants.remove(entry.key());
-            self.pool.give_back(block, awaits.as_slice());
+            // It joins the end of its timeline's line, where an old fence would wait behind newer ones.
+            self.pool
+                .give_back(block, awaits.filter(|point| !device.has_passed(*point)).as_slice());
         }
     }
 
@@ -103,13 +106,13 @@ impl Books {
     /// If just this request has cost an eviction before, with just as much live, then the work
     /// repeats, and evicting again would call the driver in every step. Only address ranges then
     /// grow instead: whole segments fragment too much for that.
-    pub fn limit_for(&mut self, request: &Request, usual_limit: u64) -> u64 {
+    pub fn limit_for(&mut self, request: &Request, usual_limit: u64, is_retry: bool) -> u64 {
         if !matches!(request.form, Form::Paged { .. }) {
             return usual_limit;
         }
         let (grown, miss) =
             (self.pool.usage().reserved + request.growth(), (self.charged_bytes, request.size));
-        if grown > usual_limit.max(self.proven_need) {
+        if !is_retry && grown > usual_limit.max(self.proven_need) {
             if self.misses.contains(&miss) {
                 self.proven_need = grown.min(2 * usual_limit);
             } else {

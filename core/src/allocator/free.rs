@@ -61,7 +61,7 @@ impl DeviceCore {
         desk.credit += departure.bytes;
         // Otherwise sizes that are no longer asked for could fill the desk for ever.
         if tenant.class.is_some_and(|class| !desk.spares.has_room(class)) {
-            books.recall_spares(&mut desk);
+            books.recall_spares(&mut desk, self);
         }
         drop(desk);
         self.health.recorder.emit(|| departure.event());

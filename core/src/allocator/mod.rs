@@ -110,8 +110,8 @@ impl Allocator {
         let form_of = |kind| match (options.pool, rules.paging) {
             _ if kind == MemoryKind::Shareable => Form::Exposed { unit: rules.shareable_unit },
             (Pooling::Off, _) => Form::Unpooled,
-            (Pooling::WholeBuffers, _) => Form::Whole,
-            _ if rules.usage_per_object => Form::Whole,
+            (Pooling::WholeBuffers, _) => Form::Whole { snug: options.budget.is_some() },
+            _ if rules.usage_per_object => Form::Whole { snug: options.budget.is_some() },
             (_, Some(paging)) if kind == MemoryKind::Device => {
                 Form::Paged { page: paging.page_bytes, range: paging.range_bytes }
             }
@@ -250,7 +250,7 @@ impl DeviceCore {
     fn settled_books(&self) -> MutexGuard<'_, Books> {
         let mut books = self.allocator.books.lock();
         for desk in &self.allocator.desks[..books.open_desks] {
-            books.settle(&mut desk.lock());
+            books.settle(&mut desk.lock(), self);
         }
         books
     }

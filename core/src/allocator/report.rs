@@ -18,7 +18,7 @@ impl DeviceCore {
         let mut books = self.allocator.books.lock();
         // All at once, so that the figures are of one moment.
         let mut desks = self.lock_desks(&books);
-        desks.iter_mut().for_each(|desk| books.settle(desk));
+        desks.iter_mut().for_each(|desk| books.settle(desk, self));
         let tenants: usize = desks.into_iter().map(|desk| desk.tenants.len()).sum();
         books.pool.reclaim(|point| self.has_passed(point));
         let usage = books.pool.usage();
@@ -94,7 +94,7 @@ impl DeviceCore {
         let _turn = self.allocator.driver_turn.lock();
         let mut books = self.allocator.books.lock();
         let mut desks = self.lock_desks(&books);
-        desks.iter_mut().for_each(|desk| books.settle(desk));
+        desks.iter_mut().for_each(|desk| books.settle(desk, self));
         start(books.history(&desks))
     }
 

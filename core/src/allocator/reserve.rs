@@ -52,7 +52,7 @@ impl DeviceCore {
     ) -> Result<R> {
         let (mut waits, mut was_settled) = (0, false);
         loop {
-            let refusal = match self.try_reserve(order, request, extends, waits < MOST_WAITS)? {
+            let refusal = match self.try_reserve(order, request, extends, waits)? {
                 Ok(Found { mut books, taken, fresh }) => {
                     return Ok(admit(&mut books, taken, fresh));
                 }
@@ -112,7 +112,7 @@ impl DeviceCore {
         order: &Order,
         request: &Request,
         extends: Option<BlockId>,
-        may_wait: bool,
+        waits: u32,
     ) -> Result<Result<Found<'_>, Refusal>> {
         let turn = self.allocator.driver_turn.lock();
         let mut books = self.reclaimed_books();
@@ -136,7 +136,7 @@ impl DeviceCore {
         let working_set = books.working_set.max(books.charged_bytes + order.bytes);
         let generous = request.growth().min(self.info.capabilities.limits.buffer_bytes);
         let usual_limit = request.form.reserve_limit(working_set).min(budget);
-        let limit = books.limit_for(request, usual_limit).min(budget);
+        let limit = books.limit_for(request, usual_limit, waits > 0).min(budget);
         drop(books);
 
         self.shrink_to(limit.saturating_sub(generous), &turn);
@@ -153,7 +153,10 @@ impl DeviceCore {
         let least = if extends.is_some() { generous } else { request.size };
         let refusal = if usage.reserved + least > budget {
             Refusal::Budget
-        } else if may_wait && usage.pending > BACKLOG && usage.reserved + request.size > ceiling {
+        } else if waits < MOST_WAITS
+            && usage.pending > BACKLOG
+            && usage.reserved + request.size > ceiling
+        {
             Refusal::Backlog
         } else {
             let roomy = usage.reserved + generous <= budget;

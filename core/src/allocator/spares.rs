@@ -25,7 +25,8 @@ impl Class {
     /// `None` for a request that spares do not serve. Large blocks must be free to merge.
     #[inline]
     pub fn of(request: &Request) -> Option<Self> {
-        let reuses = matches!(request.form, Form::Whole | Form::Segments | Form::Paged { .. });
+        let reuses =
+            matches!(request.form, Form::Whole { .. } | Form::Segments | Form::Paged { .. });
         if !reuses || !request.is_small() {
             return None;
         }

@@ -24,8 +24,9 @@ pub(crate) enum Form {
     Unpooled,
     /// Like that, and it leaves the pool when freed: another process may have it mapped for ever.
     Exposed { unit: u64 },
-    /// One segment for each buffer, recycled within its size class.
-    Whole,
+    /// One segment for each buffer, recycled within its size class. Unless `snug`, a small buffer may
+    /// take one twice its size, which could fill a budget with half of it live.
+    Whole { snug: bool },
     /// Blocks split and merged in segments.
     Segments,
     /// Blocks split and merged in reserved address ranges, mapped page by page.
@@ -79,8 +80,8 @@ impl Request {
         match self.form {
             Form::Unpooled => self.size,
             Form::Exposed { unit } => self.size.next_multiple_of(unit),
-            Form::Whole if self.is_small() => size_class(self.size, 8),
-            Form::Whole => size_class(self.size, 32),
+            Form::Whole { .. } if self.is_small() => size_class(self.size, 8),
+            Form::Whole { .. } => size_class(self.size, 32),
             Form::Growing { page, .. } => self.size.next_multiple_of(page),
             Form::Segments | Form::Paged { .. } => self.size.next_multiple_of(BLOCK_ALIGNMENT),
         }
@@ -89,7 +90,7 @@ impl Request {
     /// The most that the pool grows by for this request.
     pub fn growth(&self) -> u64 {
         match self.form {
-            Form::Unpooled | Form::Exposed { .. } | Form::Whole | Form::Growing { .. } => {
+            Form::Unpooled | Form::Exposed { .. } | Form::Whole { .. } | Form::Growing { .. } => {
                 self.block_size()
             }
             Form::Paged { page, .. } => self.size.next_multiple_of(page),
@@ -103,8 +104,8 @@ impl Request {
     pub(super) fn suits(&self, segment_size: u64) -> bool {
         match self.form {
             Form::Unpooled | Form::Exposed { .. } => false,
-            Form::Whole if self.is_small() => segment_size <= 2 * self.block_size(),
-            Form::Whole => segment_size <= self.block_size() / 8 * 9,
+            Form::Whole { snug: false } if self.is_small() => segment_size <= 2 * self.block_size(),
+            Form::Whole { .. } => segment_size <= self.block_size() / 8 * 9,
             _ => segment_size <= SMALL_SEGMENT.max(self.size.saturating_mul(MOST_PINNED)),
         }
     }
@@ -120,7 +121,7 @@ impl Form {
         // A share of the peak, or a fixed amount if that is more.
         let cache = match self {
             Self::Unpooled => return 0,
-            Self::Whole => (peak_live / 25).max(24 * MIB),
+            Self::Whole { .. } => (peak_live / 25).max(24 * MIB),
             Self::Segments | Self::Exposed { .. } => (peak_live / 8).max(24 * MIB),
             Self::Paged { .. } | Self::Growing { .. } => (peak_live / 12).max(16 * MIB),
         };

@@ -149,7 +149,7 @@ impl Model {
 
 #[test]
 fn no_block_is_handed_out_or_released_while_in_use_and_nothing_leaks() {
-    for form in [Form::Unpooled, Form::Whole, Form::Segments, PAGED] {
+    for form in [Form::Unpooled, Form::Whole { snug: false }, Form::Segments, PAGED] {
         for seed in 0..40 {
             let mut random = fastrand::Rng::with_seed(seed);
             let mut model = Model::new(form);
@@ -177,7 +177,7 @@ fn no_block_is_handed_out_or_released_while_in_use_and_nothing_leaks() {
 
 #[test]
 fn a_pending_block_serves_its_own_timeline_at_once_and_others_when_reached() {
-    for form in [Form::Whole, Form::Segments, PAGED] {
+    for form in [Form::Whole { snug: false }, Form::Segments, PAGED] {
         let mut model = Model::new(form);
         model.allocate(4 * MIB, 0, false);
         model.free(0, &[Point::new(0, 1)]);

@@ -32,6 +32,8 @@ struct Questions {
     settled: u64,
     /// The stream is gone.
     closed: bool,
+    /// It went without waiting for its work, and destroyed its staging.
+    abandoned: bool,
 }
 
 struct Question {
@@ -131,8 +133,10 @@ impl Gpu {
                 buffer.map_async(mode, .., move |mapped| {
                     // Dropping the last handle any sooner would have cancelled the mapping.
                     drop(kept);
-                    // In a browser, closing destroys the staging without waiting for this.
-                    let abandoned = cfg!(target_family = "wasm") && answers.questions.lock().closed;
+                    let questions = answers.questions.lock();
+                    let abandoned =
+                        questions.abandoned || (cfg!(target_family = "wasm") && questions.closed);
+                    drop(questions);
                     let failed = mapped.is_err() && !abandoned;
                     answers.answer(number, failed.then(unmappable));
                 });

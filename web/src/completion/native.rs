@@ -178,6 +178,8 @@ impl Drop for Completion {
             self.poller.take_if(|poller| poller.thread().id() != thread::current().id())
         {
             drop(poller.join());
+        } else {
+            self.answers.questions.lock().abandoned = true;
         }
     }
 }

@@ -158,7 +158,12 @@ impl Launch<'_> {
         if matches!(parameter.shape, Shape::Array { .. }) {
             let limit = self.queue.device.info.capabilities.limits.storage_binding_bytes;
             let remedy = "bind views of it, in several launches";
-            within(format_args!("the size in bytes of {called}"), fit.bound_bytes, limit, remedy)?;
+            within(
+                format_args!("the size in bytes of {called} of kernel {:?}", self.kernel.name),
+                fit.bound_bytes,
+                limit,
+                remedy,
+            )?;
         }
         if fit.bytes > 0 && !span.skewed_offset().is_multiple_of(parameter.alignment) {
             fit.detour = Some(SlowPath::UnalignedBinding);

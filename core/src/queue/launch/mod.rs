@@ -143,7 +143,7 @@ impl<'a> Launch<'a> {
         {
             let remedy = "spread them over more dimensions, or loop in the kernel";
             within(
-                format_args!("the number of workgroups in {axis}"),
+                format_args!("the number of workgroups in {axis} of kernel {:?}", self.kernel.name),
                 asked,
                 limit.into(),
                 remedy,

@@ -9,6 +9,7 @@ use super::pool::FORMS;
 use crate::{check::*, kernels::*, rig::Rig};
 
 cases![
+    smaller_buffers_can_fill_a_budget_that_larger_ones_have_left,
     small_long_lived_buffers_do_not_pin_the_large_blocks_around_them,
     one_buffer_may_take_the_whole_budget,
     memory_that_work_still_uses_is_waited_for,
@@ -177,4 +178,13 @@ async fn transfers_work_when_the_budget_is_full(rig: &Rig) -> Check {
     queue.copy(&bytes.view(..6)?, &bytes.view(1..7)?)?;
     queue.fill(&bytes.view(6..7)?, 9)?;
     same(&queue.read(&bytes).await?, &[0, 0, 1, 2, 3, 0, 9, 0])
+}
+
+async fn smaller_buffers_can_fill_a_budget_that_larger_ones_have_left(rig: &Rig) -> Check {
+    let (_, queue) = rig.open_with(rig.options().budget(16 * MIB)).await?;
+    for size in [MIB, MIB / 2] {
+        let all = (0..16 * MIB / size).map(|_| queue.unspecified::<u8>(size));
+        drop(all.collect::<tenure::Result<Vec<_>>>()?);
+    }
+    Ok(())
 }

@@ -10,6 +10,7 @@ use tenure::{Access, Buffer, Ending, Error, HoldKind, host::Control};
 use crate::{check::*, rig::Rig};
 
 cases![
+    another_handles_claim_prevents_donation,
     claims_are_many_shared_or_one_exclusive,
     a_claim_lets_its_holder_work_and_nobody_else,
     donation_hands_memory_on_without_a_copy,
@@ -112,4 +113,12 @@ async fn a_release_callback_runs_once_and_after_the_work(rig: &Rig) -> Check {
     }
     fence.await?;
     equal(calls.load(Ordering::SeqCst), 1)
+}
+
+async fn another_handles_claim_prevents_donation(rig: &Rig) -> Check {
+    let (_, queue) = rig.open().await?;
+    let buffer = queue.upload(&[1u32, 2])?;
+    let claim = buffer.view(1..)?.claim(Access::Read)?;
+    refused!(buffer.donate(), Error::Held { .. });
+    same(&queue.read(&claim).await?, &[2])
 }
