@@ -1,6 +1,9 @@
 //! What all handles to one buffer share: its memory, its generation and its history of accesses.
 
+mod arena;
+mod ending;
 mod live;
+mod readers;
 
 use std::{
     ops::Range,
@@ -11,18 +14,15 @@ use std::{
 };
 
 pub(crate) use live::Live;
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 
 use crate::{
-    Access, Ending, Error, HoldKind, MemoryKind, Result,
-    allocator::{Anchor, Departure, Grant, Order, Place, Purpose, Successor},
-    backend::Object,
+    Ending, Error, MemoryKind, Result,
+    allocator::{Anchor, Grant, Order, Place, Successor},
     device::DeviceCore,
-    point::Frontier,
     queue::ReadBack,
     site::Caller,
-    span::Span,
-    tracker::{Tracker, WHOLE},
+    tracker::WHOLE,
 };
 
 // There may be millions, so what few of them have is boxed.
@@ -163,76 +163,15 @@ impl Allocation {
         })
     }
 
-    /// Ends the generation, and makes a new allocation of all that it had but its holds.
-    pub fn bequeath(&self, state: &mut State, ending: Ending, caller: Caller) -> Option<Arc<Self>> {
-        let mut live = state.live.take()?;
-        live.extras.iter_mut().for_each(|extras| extras.holds.clear());
-        let notes = state.notes();
-        (notes.ending, notes.last_label) = (Some((ending, caller)), live.label());
-        Some(self.heir(live, caller))
-    }
-
-    /// A new allocation in the place of this one, whose living part `live` was.
-    pub fn heir(&self, live: Live, caller: Caller) -> Arc<Self> {
-        let order = Order {
-            bytes: self.bytes(),
-            kind: self.kind,
-            timeline: 0,
-            purpose: Purpose::Buffer,
-            caller,
-        };
-        let generation =
-            self.device.succeed(self.generation, live.place.as_ref(), &order, live.label());
-        let nature = self.origin().map(|origin| Box::new(Nature::Foreign(origin.clone())));
-        Self::with_life(self.device.share(), &order, generation, live, nature)
-    }
-
     #[inline]
     pub fn origin(&self) -> Option<&Origin> {
         if let Nature::Foreign(origin) = self.nature.as_deref()? { Some(origin) } else { None }
-    }
-
-    #[inline]
-    fn arena(&self) -> Option<&ArenaState> {
-        if let Nature::Arena(arena) = self.nature.as_deref()? { Some(arena) } else { None }
-    }
-
-    #[inline]
-    pub fn is_arena(&self) -> bool {
-        self.arena().is_some()
-    }
-
-    /// Where the bytes that are to read as zeros end.
-    pub fn zeros_end(&self) -> u64 {
-        self.arena().map_or(self.bytes(), |arena| arena.zeros_end.load(Ordering::Relaxed))
-    }
-
-    #[inline]
-    pub fn owe_zeros_until(&self, end: u64) {
-        self.arena().inspect(|arena| _ = arena.zeros_end.fetch_max(end, Ordering::Relaxed));
     }
 
     /// `bytes` as its tracker best takes them.
     #[inline]
     pub fn extent(&self, bytes: &Range<u64>) -> Range<u64> {
         if *bytes == (0..self.bytes()) && !bytes.is_empty() { WHOLE } else { bytes.clone() }
-    }
-
-    /// Begins an arena's next generation. The tracker stays, so new work follows the old.
-    pub fn reset(&self, whole: &Span, caller: Caller) -> Result<u64> {
-        self.device.health.check()?;
-        self.settle_readers(whole.range(), caller);
-        let mut state = self.state.lock();
-        let live = whole.live(&mut state)?;
-        live.refuse_hold(whole.pass, |_| true)?;
-        live.uncleared_from = 0;
-        let generation = self.device.new_generation();
-        if let Some(arena) = self.arena() {
-            *arena.reset_at.lock() = caller;
-            arena.zeros_end.store(0, Ordering::Relaxed);
-            arena.generation.store(generation, Ordering::Relaxed);
-        }
-        Ok(generation)
     }
 
     #[inline]
@@ -280,99 +219,12 @@ impl Allocation {
         }
     }
 
-    /// Ends the generation, unless it has ended already.
-    pub fn end(&self, ending: Ending, caller: Caller) {
-        self.settle_readers(0..self.bytes(), caller);
-        let mut state = self.state.lock();
-        state.notes().ending.get_or_insert((ending, caller));
-        self.release_if_ended(state);
-    }
-
-    pub fn release_if_ended(&self, mut state: MutexGuard<'_, State>) {
-        let Some((_, ended_at)) = state.notes.as_ref().and_then(|notes| notes.ending) else {
-            return;
-        };
-        if let Some(live) = state.live.take_if(|live| live.holds().is_empty()) {
-            state.notes().last_label = live.label();
-            drop(state);
-            self.release(live, Some(ended_at));
-        }
-    }
-
-    #[inline(always)]
-    fn release(&self, live: Live, freed_at: Option<Caller>) {
-        if live.extras.is_some() || self.nature.is_some() {
-            return self.release_with_keepsakes(live, freed_at);
-        }
-        self.deallocate(live.place, &self.unfinished(&live.tracker), freed_at);
-    }
-
-    #[inline(never)]
-    fn release_with_keepsakes(&self, live: Live, freed_at: Option<Caller>) {
-        #[cfg(target_os = "linux")]
-        let Some(live) = crate::share::before_release(self, live) else { return };
-        let awaits = self.unfinished(&live.tracker);
-        // The application's memory goes after the work, as they do.
-        let foreign = live.place.as_ref().filter(|place| place.block.is_none());
-        let foreign = foreign.map(|place| place.memory.clone());
-        let keepsakes = live.extras.map(|extras| extras.keepsakes).unwrap_or_default();
-        self.deallocate(live.place, &awaits, freed_at);
-        if foreign.is_some() || !keepsakes.is_empty() {
-            self.device.keep_until(&awaits, &(Arc::new((foreign, keepsakes)) as Object));
-        }
-    }
-
-    /// The work that may still use its memory.
-    #[inline(always)]
-    fn unfinished(&self, tracker: &Tracker) -> Frontier {
-        let mut unfinished = Frontier::default();
-        tracker.visit_hazards(WHOLE, Access::Write, |point| {
-            if !self.device.has_passed(point) {
-                unfinished.include(point);
-            }
-        });
-        unfinished
-    }
-
-    #[inline(always)]
-    fn deallocate(&self, place: Option<Place>, awaits: &Frontier, freed_at: Option<Caller>) {
-        let (generation, bytes) = (self.generation, self.bytes());
-        self.device.deallocate(place, &Departure { generation, bytes, awaits, freed_at });
-    }
-
     /// Sets the size, and makes the books agree with it and with the place.
     pub fn resize(&self, live: &mut Live, bytes: u64) {
         let (generation, made_at) = (self.generation, self.made_at);
         let successor = Successor { generation, bytes, made_at, label: live.label() };
         let old_bytes = self.bytes.swap(bytes, Ordering::Relaxed);
         self.device.rebook(live.place.as_ref(), old_bytes, successor);
-    }
-
-    /// Returns whether the buffer is leased for writing.
-    pub fn add_reader(&self, reader: &Arc<ReadBack>) -> bool {
-        let mut state = self.state.lock();
-        state.notes().readers.push(Arc::downgrade(reader));
-        self.has_readers.store(true, Ordering::Release);
-        let mut holds = state.live.iter().flat_map(Live::holds);
-        holds.any(|hold| (hold.kind, hold.access) == (HoldKind::Lease, Access::Write))
-    }
-
-    pub fn remove_reader(&self, reader: &ReadBack) {
-        let mut state = self.state.lock();
-        let readers = &mut state.notes().readers;
-        readers.retain(|known| !std::ptr::eq(known.as_ptr(), reader));
-        self.has_readers.store(!readers.is_empty(), Ordering::Release);
-    }
-
-    /// Lets earlier reads stage whatever they still need of `bytes`, which are about to change.
-    #[inline]
-    pub fn settle_readers(&self, bytes: Range<u64>, caller: Caller) {
-        if self.has_readers.load(Ordering::Acquire) {
-            let readers = self.state.lock().notes().readers.clone();
-            for reader in readers.iter().filter_map(Weak::upgrade) {
-                reader.stage_before_change(&bytes, caller);
-            }
-        }
     }
 }
 
@@ -388,13 +240,5 @@ impl State {
 
     fn notes(&mut self) -> &mut Notes {
         self.notes.get_or_insert_default()
-    }
-}
-
-impl Drop for Allocation {
-    fn drop(&mut self) {
-        if let Some(live) = self.state.get_mut().live.take() {
-            self.release(live, None);
-        }
     }
 }
