@@ -17,7 +17,7 @@ use bytemuck::Pod;
 use parking_lot::Mutex;
 
 use crate::{
-    Access, Buffer, Error, Fence, Pending, Queue, Result,
+    Access, Buffer, Error, Fence, MappingMut, Pending, Queue, Result,
     buffer::{bounds, check_cast},
     error::product,
     lane::{Intent, PIECE, Use},
@@ -170,7 +170,8 @@ impl Queue {
     }
 
     /// Overwrites all of `to` with the elements of a file. It returns once the file is read, and
-    /// holds only a few pieces of it in host memory meanwhile.
+    /// holds only a few pieces of it in host memory meanwhile. Idle memory that the host can address
+    /// is [mapped](Self::map_to_overwrite), and read into directly.
     ///
     /// # Errors
     /// [`Error::File`], after which `to` may hold a part of the file; [`Error::LengthMismatch`].
@@ -180,8 +181,18 @@ impl Queue {
             return Err(Error::LengthMismatch { from: from.len(), to: to.len() });
         }
         let mut fence = self.submit_nothing(&[Use::of(&to.span, Intent::Overwrite)])?;
-        // Small enough to be still in the cache when it is staged.
-        let mut piece = vec![0; from.bytes.min(PIECE / 8) as usize];
+        if let Some(mut elements) = self.map_in_place_now(to) {
+            from.file
+                .at(from.offset, |file| file.read_exact(bytemuck::cast_slice_mut(&mut elements)))?;
+            return elements.unmap();
+        }
+        // Small enough to be still in the cache when it is staged. It starts on a page, because some
+        // processors copy from the kernel at under half the speed to just past the start of one.
+        const PAGE: usize = 4096;
+        let len = from.bytes.min(PIECE / 8) as usize;
+        let mut room = vec![0; len + PAGE];
+        let skip = room.as_ptr().addr().wrapping_neg() % PAGE;
+        let piece = &mut room[skip..][..len];
         for start in (0..from.bytes).step_by(piece.len().max(1)) {
             let bytes = (from.bytes - start).min(piece.len() as u64);
             let piece = &mut piece[..bytes as usize];
@@ -189,6 +200,14 @@ impl Queue {
             fence = self.write_bytes(&to.span.part(start, bytes), piece, Location::caller())?;
         }
         Ok(fence)
+    }
+
+    /// The buffer's own memory, if the host can have that without waiting.
+    #[track_caller]
+    fn map_in_place_now<T: Pod>(&self, buffer: &Buffer<T>) -> Option<MappingMut<T>> {
+        let is_visible = self.device.info.capabilities.host_visible_kinds.contains(&buffer.kind());
+        let mut mapping = is_visible.then_some(self)?.map_to_overwrite(buffer);
+        mapping.is_ready().then_some(mapping)?.wait().ok().filter(MappingMut::is_in_place)
     }
 
     /// Overwrites all of `to` with what a [`read`](Self::read) of `from` would give. The file is

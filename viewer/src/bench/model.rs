@@ -38,15 +38,18 @@ fn arena(device: &Device) -> Outcome<Vec<Row>> {
 fn file(device: &Device) -> Outcome<Vec<Row>> {
     let queue = device.queue();
     let bytes = device.largest_allocation().min(1024 * MIB);
-    let mut contents = vec![7u8; bytes as usize];
+    // Some processors read at under half the speed into memory that does not start on a page.
+    let mut room = vec![7u8; bytes as usize + 4096];
+    let skip = room.as_ptr().addr().wrapping_neg() % 4096;
+    let contents = &mut room[skip..][..bytes as usize];
     let mut file = tempfile::NamedTempFile::new()?;
-    file.write_all(&contents)?;
+    file.write_all(contents)?;
     let buffer = queue.unspecified::<u8>(bytes)?;
     let ours = || Ok(queue.load(&FileBuffer::open(file.path(), Access::Read)?, &buffer)?.wait()?);
     // A device in host memory has its pages from here on.
     queue.fill(&buffer, 1)?.wait()?;
     let extra_host_bytes = extra_host_bytes(ours)?;
-    let theirs = || Ok(File::open(file.path())?.read_exact(&mut contents)?);
+    let theirs = || Ok(File::open(file.path())?.read_exact(contents)?);
     let row = compare(
         ["Load a file of 1 GiB, or the largest buffer", "reading it into memory"],
         1,

@@ -18,6 +18,7 @@ mod levels;
 mod pending;
 mod queues;
 mod records;
+pub mod search;
 mod snapshot;
 mod spans;
 #[cfg(test)]

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 use tenure_core::trace::{Point, Verb, WaitReason};
 
-use super::{NEVER, Text, Time};
+use super::{NEVER, Text, Time, search::first_from};
 
 /// Queues from this number on share lanes.
 const LAST_QUEUE: u32 = 15;
@@ -69,7 +69,7 @@ impl Queues {
     /// When the host learned that `fence` was reached, or [`NEVER`].
     pub fn reached(&self, fence: Point) -> Time {
         let reaches = self.reaches(fence.timeline());
-        let first = reaches.partition_point(|reach| reach.1 < fence.value());
+        let first = first_from(reaches, fence.value(), |reach| reach.1);
         reaches.get(first).map_or(NEVER, |reach| reach.0)
     }
 
@@ -77,8 +77,9 @@ impl Queues {
     pub fn work_of(&self, fence: Point) -> Option<(usize, &Submission)> {
         let lanes = self.lanes.iter().enumerate();
         lanes.filter(|(_, lane)| lane.timeline == fence.timeline()).find_map(|(index, lane)| {
-            let found = lane.work.binary_search_by_key(&fence.value(), |work| work.fence.value());
-            Some((index, &lane.work[found.ok()?]))
+            let work =
+                lane.work.get(first_from(&lane.work, fence.value(), |work| work.fence.value()))?;
+            (work.fence == fence).then_some((index, work))
         })
     }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use egui::{Align2, Painter, Rangef, Rect, Visuals, pos2};
 
 use super::paint::SMALL;
-use crate::history::{Clock, Time};
+use crate::history::{Clock, Time, search::partition_near};
 
 #[derive(Clone)]
 pub struct Axis {
@@ -46,11 +46,8 @@ impl Axis {
         std::iter::from_fn(move || {
             let last = rest.first().map(&time_of).filter(|time| *time <= end)? | (cell - 1);
             // Runs are mostly alike, so the search begins near the length of the one before.
-            while rest.get(guess).is_some_and(|item| time_of(item) <= last) {
-                guess *= 2;
-            }
-            let length = rest[..guess.min(rest.len())].partition_point(|it| time_of(it) <= last);
-            guess = length + length / 8 + 1;
+            let length = partition_near(rest, guess, |item| time_of(item) <= last);
+            guess = length;
             rest.split_off(..length.max(1))
         })
     }
