@@ -90,7 +90,7 @@ fn launch(device: &Device) -> Outcome<Vec<Row>> {
     let ours = || {
         let buffer = queue.zeros::<u32>(1)?;
         for _ in 0..LAUNCHES {
-            queue.launch(&kernel).bind(&buffer).submit()?;
+            queue.launch(&kernel).bind(&buffer).workgroups([1; 3]).submit()?;
         }
         expect(queue.read(&buffer).wait()?, vec![LAUNCHES])
     };

@@ -16,3 +16,10 @@ fn a_benchmark_gives_both_times_their_ratio_and_a_verdict() {
 fn a_filter_that_matches_nothing_lists_the_names() {
     Folder::new().run("bench --filter abacus").assert_refused(2, "arena, file, recording");
 }
+
+#[test]
+#[ignore = "run under tests/with-cuda"]
+fn launches_on_cuda_are_compared_with_the_raw_call() {
+    let results = Folder::new().json("bench --backend cuda --filter launch");
+    assert!(results["rows"][0]["target_ratio"].is_number(), "{results}");
+}
