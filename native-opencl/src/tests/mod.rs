@@ -36,8 +36,18 @@ struct Gate {
 impl Gate {
     /// Also gives the fence that follows it.
     fn across(queue: &Queue) -> (Self, Fence) {
+        Self::after(queue, || ())
+    }
+
+    /// One that may fail. PoCL 3.1 aborts if that happens while an earlier command still runs.
+    fn across_idle(queue: &Queue) -> (Self, Fence) {
+        Self::after(queue, || queue.fence().wait().unwrap())
+    }
+
+    fn after(queue: &Queue, prepare: impl FnOnce()) -> (Self, Fence) {
         let buffer = queue.zeros::<u8>(1).unwrap();
         let lease = queue.lease(&buffer, Access::Read).unwrap();
+        prepare();
         let (context, raw) = (queue.device().opencl().unwrap().0, lease.opencl_queue().unwrap());
         // SAFETY: the context and the queue are live.
         let gate = unsafe {

@@ -70,7 +70,7 @@ fn work_ends_with_nobody_waiting_for_it() {
 fn a_failed_command_loses_the_device_and_its_memory_comes_back() {
     let (device, queue) = open(Sharing::Fine);
     let buffer = queue.upload(&[1u32]).unwrap();
-    let (gate, fence) = Gate::across(&queue);
+    let (gate, fence) = Gate::across_idle(&queue);
     gate.fail();
     let first = fence.wait_timeout(PATIENCE).unwrap_err();
     assert!(matches!(first, Error::DeviceLost { .. }), "{first}");
