@@ -104,6 +104,8 @@ async fn while_one_thread_waits_others_allocate_and_submit(rig: &Rig) -> Check {
     let (device, queue) = rig.open().await?;
     let (drag, mixer, other) =
         (Drag::new(&queue).await?, Mixer::new(&device)?, device.new_queue()?);
+    // lavapipe takes a batch only when the one before it has run, so there a flush would wait.
+    let flushes = !(device.info().software && device.info().backend == tenure::BackendKind::Wgpu);
     drag.until_caught(async |fence| {
         let waits = device.stats().host_waits;
         let waiter = thread::spawn(move || fence.wait());
@@ -114,7 +116,9 @@ async fn while_one_thread_waits_others_allocate_and_submit(rig: &Rig) -> Check {
         device.trim();
         for queue in [&queue, &other] {
             mixer.run(queue, &queue.upload(&[1])?, &queue.zeros(1)?, 0)?;
-            queue.flush()?;
+            if flushes {
+                queue.flush()?;
+            }
         }
         let caught = !fence.is_reached()?;
         waiter.join().map_err(|panic| Stop::panicked(&*panic))??;
