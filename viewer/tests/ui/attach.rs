@@ -134,7 +134,7 @@ fn a_late_viewer_shows_shared_buffers_and_who_holds_them() {
     assert!(report.contains(&format!("1 MiB in 1 buffer received from {peer}")), "{report}");
 
     let mut screen = screen(tenure_viewer::Viewer::live(&device).unwrap(), LARGE);
-    screen.expect("Buffer 2");
+    screen.expect(&format!("Buffer {}", received.generation()));
     screen.key(egui::Key::ArrowDown);
     screen.expect(&format!("lent to {peer}"));
     screen.expect(&format!("for writing, at {site}"));
