@@ -19,6 +19,7 @@ pub fn trials() -> Vec<Trial> {
         a_closure_that_panics_loses_the_device,
         queues_run_side_by_side,
         a_paused_device_runs_only_what_is_stepped,
+        later_work_follows_the_end_of_a_lease_and_not_its_start,
         a_blocking_wait_on_a_paused_device_runs_only_what_it_needs,
         a_writer_cannot_be_stepped_past_its_readers,
         a_queue_cannot_be_stepped_past_the_fences_it_waits_for,
@@ -209,4 +210,19 @@ fn handles_are_send_and_sync() -> Result<()> {
     shareable::<(Device, Queue, Kernel, KernelSource, Buffer<u8>, Fence)>();
     shareable::<(Pending<Vec<u8>>, Pending<Device>, Error, PressureHook, Recording, Control)>();
     Ok(())
+}
+
+fn later_work_follows_the_end_of_a_lease_and_not_its_start() -> Result<()> {
+    let options = tenure::DeviceOptions::new().backend(tenure::BackendKind::Host);
+    let device = tenure::Device::open(&options).wait()?;
+    let (queue, control) = (device.queue(), Control::of(&device).unwrap());
+    let buffer = queue.zeros::<u32>(1)?;
+    let lease = queue.lease(&buffer, tenure::Access::Write)?;
+    queue.fence().wait()?;
+    control.pause();
+    drop(lease);
+    let mut ready = buffer.ready(tenure::Access::Read);
+    assert!(!ready.is_ready());
+    control.resume();
+    ready.wait()
 }
