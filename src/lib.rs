@@ -38,10 +38,10 @@ pub use tenure_core::Device as DeviceHandle;
 pub use tenure_core::FileBuffer;
 pub use tenure_core::{
     Access, Arena, BackendKind, Buffer, ByteSize, Capabilities, Claim, Constant, DeviceInfo,
-    DeviceOptions, DriverMemory, Element, Ending, Error, Fence, HoldKind, Holder, Kernel,
+    DeviceOptions, DriverMemory, Element, Ending, Error, Fence, Graph, HoldKind, Holder, Kernel,
     KernelSource, Launch, Lease, Limits, Mapping, MappingMut, MemoryKind, OutOfMemory, Pending,
-    Pooling, Pressure, PressureHook, Queue, Rectangle, Result, Side, Site, SlowPath, Stats, bf16,
-    f16, trace,
+    Pooling, Pressure, PressureHook, Queue, Rectangle, Result, Side, Site, SlowPath, Stats, Timer,
+    bf16, f16, trace,
 };
 
 /// Buffers shared between processes, on Linux.
@@ -127,3 +127,7 @@ pub mod web {
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 struct Readme;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/graphs.md")]
+struct Graphs;

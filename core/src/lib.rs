@@ -32,11 +32,13 @@ pub use api::{
     buffer::Buffer,
     claim::Claim,
     device::Device,
+    graph::Graph,
     launch::{Kernel, Launch},
     lease::Lease,
     mapping::{Mapping, MappingMut},
     pending::Pending,
     queue::Queue,
+    timer::Timer,
 };
 pub use backend::fence::Fence;
 pub use half::{bf16, f16};

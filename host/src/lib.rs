@@ -42,7 +42,7 @@ pub fn info() -> DeviceInfo {
         vec![MemoryKind::Device, MemoryKind::Pinned, MemoryKind::Mapped, MemoryKind::Unified];
     capabilities.memory_kinds.extend(cfg!(target_os = "linux").then_some(MemoryKind::Shareable));
     capabilities.host_visible_kinds = capabilities.memory_kinds.clone();
-    capabilities.wraps_host_memory = true;
+    (capabilities.wraps_host_memory, capabilities.timestamps) = (true, true);
     (capabilities.concurrent_queues, capabilities.f16, capabilities.subgroups) = (true, true, true);
     (capabilities.f64, capabilities.int64) = (true, true);
     (capabilities.float_atomics, capabilities.immediates) = (true, true);

@@ -12,7 +12,9 @@ use tenure_kernels::host::Bytes;
 
 use tenure_core::{
     Access, Fence,
-    backend::{Argument, Command, Fault, Object, Region, Rows},
+    backend::{
+        Argument, Command, Fault, Instant, Object, Region, Rows, Stamp, Workgroups, downcast_arc,
+    },
 };
 
 use crate::{kernel::Program, memory::Slice};
@@ -21,7 +23,14 @@ use crate::{kernel::Program, memory::Slice};
 pub(crate) enum Step {
     Copy { from: Slice, to: Slice, pitches: [usize; 2], width: usize },
     Fill { to: Slice, pattern: SmallVec<[u8; 16]> },
-    Launch { program: Arc<Program>, operands: SmallVec<[Operand; 6]>, workgroups: [u32; 3] },
+    Launch { program: Arc<Program>, operands: SmallVec<[Operand; 6]>, size: Size },
+    BeginTiming,
+    EndTiming(Box<Stamp>),
+}
+
+pub(crate) enum Size {
+    Count([u32; 3]),
+    From { counts: Slice, limit: [u32; 3] },
 }
 
 pub(crate) enum Operand {
@@ -67,23 +76,34 @@ impl Steps {
             Command::Fill { to, pattern } => {
                 Step::Fill { to: Slice::new(to)?, pattern: pattern.into() }
             }
-            Command::Launch { program, arguments, workgroups } => Step::Launch {
-                program: program
-                    .clone()
-                    .downcast()
-                    .map_err(|_| Fault::Refused("a foreign program".into()))?,
+            Command::Launch { program, arguments, workgroups, .. } => Step::Launch {
+                program: downcast_arc(program)?,
                 operands: arguments.iter().map(Operand::new).collect::<Result<_, _>>()?,
-                workgroups,
+                size: match workgroups {
+                    Workgroups::Count(count) => Size::Count(count),
+                    Workgroups::From { counts, limit } => {
+                        Size::From { counts: Slice::new(counts)?, limit }
+                    }
+                },
             },
         };
         self.steps.push(step);
         Ok(())
     }
 
+    pub fn begin_timing(&mut self) {
+        self.steps.push(Step::BeginTiming);
+    }
+
+    pub fn end_timing(&mut self, stamp: Stamp) {
+        self.steps.push(Step::EndTiming(Box::new(stamp)));
+    }
+
     /// Runs the steps, if their waits are over and all earlier work of their stream is done.
     /// `Err` is why a kernel failed. `dispose` gets the programs that nothing else has.
     pub fn run(self, dispose: impl Fn(Program)) -> Result<(), String> {
-        self.steps.into_iter().try_for_each(|step| step.run(&dispose))
+        let mut began = None;
+        self.steps.into_iter().try_for_each(|step| step.run(&mut began, &dispose))
     }
 }
 
@@ -92,8 +112,10 @@ impl Step {
         Self::Copy { from, to, pitches: [width; 2], width }
     }
 
-    fn run(self, dispose: impl Fn(Program)) -> Result<(), String> {
+    fn run(self, began: &mut Option<Instant>, dispose: impl Fn(Program)) -> Result<(), String> {
         match self {
+            Self::BeginTiming => *began = Some(Instant::now()),
+            Self::EndTiming(stamp) => stamp.report_since(began.unwrap_or_else(Instant::now)),
             Self::Copy { from, to, pitches: [from_pitch, to_pitch], width } => {
                 // SAFETY: see the module's note. Core tracks each side from its first byte to its
                 // last, and never passes sides that overlap.
@@ -104,7 +126,7 @@ impl Step {
             }
             // SAFETY: see the module's note.
             Self::Fill { to, pattern } => fill(unsafe { to.bytes_mut() }, &pattern),
-            Self::Launch { program, operands, workgroups } => {
+            Self::Launch { program, operands, size } => {
                 let bindings = operands.iter().map(|operand| match operand {
                     // SAFETY: see the module's note. Core refuses arguments that overlap a written one.
                     Operand::Buffer(slice, Access::Read) => Bytes::Read(unsafe { slice.bytes() }),
@@ -115,12 +137,28 @@ impl Step {
                     Operand::Value(words) => Bytes::Read(bytemuck::cast_slice(words)),
                     Operand::Empty => Bytes::Write(&mut []),
                 });
-                let outcome = program.run(&mut bindings.collect::<SmallVec<[_; 8]>>(), workgroups);
+                let outcome = size.workgroups().map_or(Ok(()), |workgroups| {
+                    program.run(&mut bindings.collect::<SmallVec<[_; 8]>>(), workgroups)
+                });
                 Arc::into_inner(program).into_iter().for_each(dispose);
                 return outcome;
             }
         }
         Ok(())
+    }
+}
+
+impl Size {
+    /// `None` if nothing is to run.
+    fn workgroups(&self) -> Option<[u32; 3]> {
+        match self {
+            Self::Count(count) => Some(*count),
+            Self::From { counts, limit } => {
+                // SAFETY: see the module's note.
+                let counts = bytemuck::pod_read_unaligned(unsafe { counts.bytes() });
+                Workgroups::are_runnable(counts, *limit).then_some(counts)
+            }
+        }
     }
 }
 

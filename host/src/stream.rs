@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 
 use tenure_core::{
     Fence,
-    backend::{self, Command, Fault, Mark, Signal, is_done},
+    backend::{self, Command, Fault, Mark, Signal, Stamp, is_done},
 };
 
 use crate::{Machine, step::Steps};
@@ -111,6 +111,16 @@ impl backend::Stream for Stream {
     fn record(&mut self, command: Command<'_>) -> Result<(), Fault> {
         self.machine.faults.on_call()?;
         self.recorded.push(command)
+    }
+
+    fn begin_timing(&mut self) -> Result<(), Fault> {
+        self.recorded.begin_timing();
+        Ok(())
+    }
+
+    fn end_timing(&mut self, stamp: Stamp) -> Result<(), Fault> {
+        self.recorded.end_timing(stamp);
+        Ok(())
     }
 
     fn commit(&mut self, mark: Mark) {

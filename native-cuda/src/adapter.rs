@@ -68,6 +68,7 @@ pub(crate) fn open_in(context: Arc<Context>, options: &DeviceOptions) -> Result<
     let traits = traits(&context.gpu).map_err(unavailable)?;
     let info = describe(&context.gpu, &traits).map_err(unavailable)?;
     let mut rules = Rules::default();
+    rules.loops_over_workgroups = true;
     // One range holds all that the device can, so that any two free blocks may merge.
     rules.paging = traits.page_bytes.map(|page_bytes| Paging {
         page_bytes,
@@ -128,7 +129,7 @@ fn describe(gpu: &Gpu, traits: &Traits) -> Result<DeviceInfo, String> {
     }
     capabilities.wraps_host_memory = gpu.attribute(attribute::HOST_REGISTER_SUPPORTED)? != 0
         && gpu.attribute(attribute::CAN_MAP_HOST_MEMORY)? != 0;
-    capabilities.concurrent_queues = true;
+    (capabilities.concurrent_queues, capabilities.timestamps) = (true, true);
     capabilities.wgsl = traits.nvrtc.is_ok();
     capabilities.f16 = traits.architecture >= 53;
     // Lanes that have diverged can be told apart only from Volta on.

@@ -10,8 +10,8 @@ use rustc_hash::FxHashMap;
 use tenure_core::{
     Fence, MemoryKind,
     backend::{
-        self, Backend, Code, Deadline, Direction, Fault, HostMemory, Object, Region, Signal,
-        StreamId, downcast,
+        self, Backend, Code, Commands, Deadline, Direction, Fault, HostMemory, Object, Region,
+        Signal, StreamId, downcast,
     },
 };
 
@@ -20,6 +20,8 @@ use crate::{
     compiler::Installation,
     completion::Progress,
     driver::{self, Allocation, Context, Pinned, Range, Unloader},
+    events::Clock,
+    graph::Graph,
     kernel::Program,
     memory::{Adopted, Backing, Memory},
     stream::Stream,
@@ -53,14 +55,15 @@ pub(crate) struct Shared {
     pub traits: Traits,
     pub bytes: ByteMover,
     pub unloader: Arc<Unloader>,
+    pub clock: Arc<Clock>,
     streams: Mutex<FxHashMap<StreamId, Weak<Progress>>>,
 }
 
 impl Cuda {
     pub fn new(context: Arc<Context>, traits: Traits) -> Self {
         let (unloader, streams) = (Unloader::new(&context), Mutex::default());
-        let bytes = ByteMover::new(&unloader, &traits);
-        Self(Arc::new(Shared { context, traits, bytes, unloader, streams }))
+        let (bytes, clock) = (ByteMover::new(&unloader, &traits), Clock::new(&context));
+        Self(Arc::new(Shared { context, traits, bytes, unloader, clock, streams }))
     }
 
     pub fn open_stream(&self, stream: driver::Stream, signal: Signal) -> Box<dyn backend::Stream> {
@@ -139,6 +142,10 @@ unsafe impl Backend for Cuda {
 
     fn compile(&self, code: Code<'_>) -> Result<Object, Fault> {
         Ok(Arc::new(Program::new(&self.0, code)?))
+    }
+
+    fn prepare(&self, commands: Commands<'_>) -> Result<Option<Object>, Fault> {
+        Ok(Some(Arc::new(Graph::new(&self.0, commands)?)))
     }
 
     fn stream(&self, signal: Signal) -> Result<Box<dyn backend::Stream>, Fault> {

@@ -2,7 +2,7 @@
 
 use bytemuck::bytes_of;
 use smallvec::SmallVec;
-use tenure_core::backend::{Argument, Code, Fault, Module, downcast};
+use tenure_core::backend::{Argument, Code, Fault, Module, Workgroups, downcast};
 use tenure_kernels::c::{self, Dialect, Translation};
 
 use crate::{
@@ -28,6 +28,8 @@ pub(crate) enum Slot {
 pub(crate) struct Program {
     function: Function,
     slots: Vec<Slot>,
+    /// The size of the grid that loops over an indirect launch's workgroups.
+    fixed_grid: u32,
 }
 
 impl Program {
@@ -41,26 +43,31 @@ impl Program {
                     signature.oldest_architecture, device.traits.architecture
                 )))
             }
-            (Some(Native::C(source, signature)), _) => Self::load(signature, |shape| {
+            (Some(Native::C(source, signature)), _) => Self::load(device, signature, |shape| {
                 compile(device, source, signature, shape, "compiling CUDA C")
             }),
             (Some(Native::Ptx(text, signature)), _) => {
-                Self::load(signature, |shape| load_ptx(device, text, shape))
+                Self::load(device, signature, |shape| load_ptx(device, text, shape))
             }
             (Some(Native::Translated(text)), Some(module)) => {
-                Self::of_wgsl(device, module, Some(text))
+                Self::of_wgsl(device, module, Some(text), None)
             }
-            (None, Some(module)) => Self::of_wgsl(device, module, None),
+            (None, Some(module)) => Self::of_wgsl(device, module, None, code.indirect),
             (_, None) => {
                 Err(Fault::Unsupported("PTX without the WGSL that it was made from".into()))
             }
         }
     }
 
-    fn of_wgsl(device: &Shared, module: &Module, made_ahead: Option<&str>) -> Result<Self, Fault> {
-        let translation = c::translate(module, Dialect::Cuda)?;
+    fn of_wgsl(
+        device: &Shared,
+        module: &Module,
+        made_ahead: Option<&str>,
+        indirect: Option<[u32; 3]>,
+    ) -> Result<Self, Fault> {
+        let translation = c::translate_for(module, Dialect::Cuda, indirect)?;
         let signature = signature_of(module, &translation);
-        Self::load(&signature, |shape| {
+        Self::load(device, &signature, |shape| {
             let loaded = made_ahead.map(|text| {
                 ptx::check_origin(text, &translation).and_then(|()| load_ptx(device, text, shape))
             });
@@ -78,6 +85,7 @@ impl Program {
     }
 
     fn load(
+        device: &Shared,
         signature: &Signature,
         load: impl FnOnce(&Shape<'_>) -> Result<Function, Fault>,
     ) -> Result<Self, Fault> {
@@ -88,7 +96,8 @@ impl Program {
         let parameters = &sizes.collect::<Vec<_>>();
         let function =
             load(&Shape { entry, parameters, block: *block, shared_bytes: *shared_bytes })?;
-        Ok(Self { function, slots: slots.clone() })
+        let fixed_grid = c::fixed_grid(*block, device.traits.multiprocessors);
+        Ok(Self { function, slots: slots.clone(), fixed_grid })
     }
 
     #[inline]
@@ -96,17 +105,20 @@ impl Program {
         &self,
         stream: &Stream,
         arguments: &[Argument<'_>],
-        workgroups: [u32; 3],
+        workgroups: Workgroups<'_>,
     ) -> Result<(), Fault> {
+        let (workgroups, counts) = workgroups.as_loop(self.fixed_grid);
         static UNUSED: [u8; Argument::MAX_WGSL_VALUE] = [0; _];
         let mut words = SmallVec::<[u64; 32]>::new();
         for slot in &self.slots {
             let (Slot::Address(at) | Slot::Length(at, _) | Slot::Value(at, _)) = *slot;
-            words.push(match (*slot, arguments[at]) {
-                (Slot::Address(_), Argument::Buffer(region, _)) => {
+            words.push(match (*slot, arguments.get(at).copied().or(counts)) {
+                (Slot::Address(_), Some(Argument::Buffer(region, _))) => {
                     Place::of(region.memory, region.offset)?.address
                 }
-                (Slot::Length(_, element), Argument::Buffer(region, _)) => region.bytes / element,
+                (Slot::Length(_, element), Some(Argument::Buffer(region, _))) => {
+                    region.bytes / element
+                }
                 _ => 0,
             });
         }

@@ -11,8 +11,10 @@ mod compiler;
 mod completion;
 mod device;
 mod driver;
+mod events;
 #[cfg(target_os = "linux")]
 mod export;
+mod graph;
 mod interop;
 mod kernel;
 mod loan;

@@ -4,13 +4,14 @@ use std::{any::Any, sync::Arc};
 
 use tenure_core::{
     MemoryKind, Side,
-    backend::{self, Command, Fault, Mark, Region, downcast},
+    backend::{self, Command, Commands, Fault, Mark, Object, Region, Stamp, downcast},
 };
 
 use crate::{
     completion::{Completion, Progress},
     device::Shared,
     driver::{self, Pinned},
+    graph::Graph,
     kernel::Program,
     memory::{Memory, Place},
 };
@@ -23,52 +24,84 @@ pub(crate) struct Stream {
 
 impl Stream {
     pub fn new(device: Arc<Shared>, progress: Arc<Progress>) -> Self {
-        Self { completion: Completion::new(progress), device }
+        Self { completion: Completion::new(progress, device.clock.clone()), device }
     }
 
     fn raw(&self) -> &driver::Stream {
         &self.completion.progress.stream
     }
-
-    fn copy(&self, from: Place, to: Place, bytes: u64) -> Result<(), Fault> {
-        self.device.bytes.copy(self.raw(), [(from, bytes), (to, bytes)], bytes, 1)
-    }
 }
 
-impl backend::Stream for Stream {
-    fn record(&mut self, command: Command<'_>) -> Result<(), Fault> {
+impl Shared {
+    fn copy(
+        &self,
+        stream: &driver::Stream,
+        from: Place,
+        to: Place,
+        bytes: u64,
+    ) -> Result<(), Fault> {
+        self.bytes.copy(stream, [(from, bytes), (to, bytes)], bytes, 1)
+    }
+
+    /// Whoever calls keeps a launch's program until it has run.
+    #[inline]
+    pub fn enqueue(&self, stream: &driver::Stream, command: Command<'_>) -> Result<(), Fault> {
         let start = |region: Region<'_>| Place::of(region.memory, region.offset);
         match command {
-            Command::Wait { stream, fence } => {
-                self.device.stream(stream)?.precede(self.raw(), Some(fence))
+            Command::Wait { stream: other, fence } => {
+                self.stream(other)?.precede(stream, Some(fence))
             }
             Command::Upload { data, staging, at, to } => {
                 let staging = downcast::<Pinned>(staging)?;
                 staging.write(at, data)?;
-                self.copy(Place::in_staging(staging, at), start(to)?, to.bytes)
+                self.copy(stream, Place::in_staging(staging, at), start(to)?, to.bytes)
             }
-            Command::Download { from, staging } => {
-                self.copy(start(from)?, Place::in_staging(downcast(staging)?, 0), from.bytes)
-            }
+            Command::Download { from, staging } => self.copy(
+                stream,
+                start(from)?,
+                Place::in_staging(downcast(staging)?, 0),
+                from.bytes,
+            ),
             Command::Copy { from, to, width, height } => {
                 let sides = [
                     (Place::of(from.memory, from.offset)?, from.pitch),
                     (Place::of(to.memory, to.offset)?, to.pitch),
                 ];
-                self.device.bytes.copy(self.raw(), sides, width, height)
+                self.bytes.copy(stream, sides, width, height)
             }
             Command::Fill { to, pattern } => {
-                self.device.bytes.fill(self.raw(), start(to)?.address, to.bytes, pattern)
+                self.bytes.fill(stream, start(to)?.address, to.bytes, pattern)
             }
-            Command::Launch { program, arguments, workgroups } => {
-                self.completion.keep(program);
-                downcast::<Program>(program)?.launch(self.raw(), arguments, workgroups)
+            Command::Launch { program, arguments, workgroups, .. } => {
+                downcast::<Program>(program)?.launch(stream, arguments, workgroups)
             }
         }
     }
+}
+
+impl backend::Stream for Stream {
+    fn record(&mut self, command: Command<'_>) -> Result<(), Fault> {
+        if let Command::Launch { program, .. } = command {
+            self.completion.keep(program);
+        }
+        self.device.enqueue(self.raw(), command)
+    }
+
+    fn replay(&mut self, prepared: &Object, _commands: Commands<'_>) -> Result<(), Fault> {
+        self.completion.keep(prepared);
+        downcast::<Graph>(prepared)?.executable.launch(self.raw())
+    }
+
+    fn begin_timing(&mut self) -> Result<(), Fault> {
+        self.completion.begin_timing()
+    }
+
+    fn end_timing(&mut self, stamp: Stamp) -> Result<(), Fault> {
+        self.completion.end_timing(stamp)
+    }
 
     fn commit(&mut self, mark: Mark) {
-        self.completion.latest = Some(mark);
+        self.completion.commit(mark);
     }
 
     fn flush(&mut self, mark: Mark) -> Result<(), Fault> {
@@ -107,7 +140,7 @@ impl backend::Stream for Stream {
         if (source.kind, target.kind) == (MemoryKind::Device, MemoryKind::Device) {
             self.raw().copy_from(there, source.address, target.address, to.bytes)?;
         } else {
-            self.copy(source, target, to.bytes)?;
+            self.device.copy(self.raw(), source, target, to.bytes)?;
         }
         // The copy is under way, and the peer takes its source for free from here on.
         self.completion.progress.precede(peer.raw(), None).or_else(|_| self.raw().finish())

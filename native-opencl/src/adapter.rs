@@ -59,8 +59,10 @@ pub(crate) fn open_with(
         unavailable(format!("it has devices 0 to {}, not {index}", gpus.len() - 1))
     })?;
     let sharing = sharing(gpu)?;
-    let opened = OpenCl::new(gpu, sharing).map_err(unavailable)?;
-    extension::open(opened, describe(gpu, index, sharing), Rules::default(), options)
+    let opened = OpenCl::new(gpu, sharing, options.is_timed()).map_err(unavailable)?;
+    let mut rules = Rules::default();
+    rules.loops_over_workgroups = true;
+    extension::open(opened, describe(gpu, index, sharing), rules, options)
 }
 
 fn unavailable(reason: impl ToString) -> Error {
@@ -129,7 +131,7 @@ fn describe(gpu: Gpu, index: usize, sharing: Sharing) -> DeviceInfo {
     // OpenCL leaves it undefined to change a memory object in one queue while another uses it, even
     // at other bytes, and a segment holds many buffers. Shared memory has no such rule.
     capabilities.concurrent_queues = sharing >= Sharing::Coarse;
-    capabilities.f16 = true;
+    (capabilities.f16, capabilities.timestamps) = (true, true);
     capabilities.f64 = has_extension(gpu, "cl_khr_fp64");
     // The full profile has `long`, and an atomic float is a loop on `atomic_cmpxchg`.
     (capabilities.int64, capabilities.float_atomics, capabilities.immediates) = (true, true, true);

@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use smallvec::SmallVec;
 use tenure_core::{
     Fence,
-    backend::{self, Fault, Mark, Signal, StreamId, Watched, is_done, sleep_until_done},
+    backend::{self, Fault, Mark, Signal, Stamp, StreamId, Watched, is_done, sleep_until_done},
 };
 
 use crate::driver::{CommandQueue, Event, Status};
@@ -18,6 +18,8 @@ pub(crate) struct Submission {
     pub events: SmallVec<[Event; 2]>,
     /// The points of other streams that it waits for.
     pub follows: Vec<(Weak<Progress>, Fence)>,
+    /// Each with the index of the event that has its times.
+    pub stamps: Mutex<Vec<(usize, Stamp)>>,
 }
 
 impl Watched for Submission {
@@ -32,6 +34,11 @@ impl Watched for Submission {
         // Each is asked, because a command may succeed although the one before it failed.
         let ended = self.events.iter().try_for_each(Event::wait);
         ended.map_err(|status| format!("while its work ran, {status}"))?;
+        for (index, stamp) in std::mem::take(&mut *self.stamps.lock()) {
+            if let Ok([start, end]) = self.events[index].times() {
+                stamp.report(start, end);
+            }
+        }
         // Whoever sees this work done must see that done too, even if its thread lags.
         for (other, fence) in &self.follows {
             other.upgrade().inspect(|other| other.running.hurry());

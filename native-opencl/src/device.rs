@@ -6,7 +6,8 @@ use std::{
 };
 
 use opencl_sys::{
-    CL_DEVICE_GLOBAL_MEM_SIZE, CL_DEVICE_SINGLE_FP_CONFIG, CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT,
+    CL_DEVICE_GLOBAL_MEM_SIZE, CL_DEVICE_MAX_COMPUTE_UNITS, CL_DEVICE_SINGLE_FP_CONFIG,
+    CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT,
 };
 use tenure_core::{
     MemoryKind,
@@ -30,6 +31,9 @@ pub(crate) struct Shared {
     pub sharing: Sharing,
     /// Whether the driver can prefetch.
     pub migrates: bool,
+    /// Whether its streams' own queues keep the times of their commands, which some drivers charge for.
+    pub is_timed: bool,
+    pub compute_units: u32,
     pub streams: Streams,
     /// The bytes of the device's memory that this context has not taken.
     pub room: AtomicU64,
@@ -39,7 +43,7 @@ pub(crate) struct Shared {
 }
 
 impl OpenCl {
-    pub fn new(gpu: Gpu, sharing: Sharing) -> Result<Self, Status> {
+    pub fn new(gpu: Gpu, sharing: Sharing, is_timed: bool) -> Result<Self, Status> {
         // Without `-w`, some compilers print their warnings on the application's standard error.
         let build_options =
             match gpu.number(CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT {
@@ -50,6 +54,8 @@ impl OpenCl {
             context: Arc::new(Context::new(gpu)?),
             sharing,
             migrates: gpu.version() >= (2, 1),
+            is_timed,
+            compute_units: gpu.number(CL_DEVICE_MAX_COMPUTE_UNITS) as u32,
             streams: Streams::default(),
             room: gpu.number(CL_DEVICE_GLOBAL_MEM_SIZE).into(),
             bytes: OnceLock::new(),
@@ -85,7 +91,7 @@ unsafe impl Backend for OpenCl {
     fn compile(&self, code: Code<'_>) -> Result<Object, Fault> {
         let module =
             code.wgsl.ok_or_else(|| Fault::Unsupported("kernels that are not WGSL".into()))?;
-        Ok(Arc::new(Program::new(&self.0, module)?))
+        Ok(Arc::new(Program::new(&self.0, module, code.indirect)?))
     }
 
     fn stream(&self, signal: Signal) -> Result<Box<dyn backend::Stream>, Fault> {

@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use smallvec::SmallVec;
-use tenure_core::backend::{Argument, Fault, Module};
+use tenure_core::backend::{Argument, Fault, Module, Workgroups};
 use tenure_kernels::c::{self, Dialect, Parameter};
 
 use crate::{
@@ -12,16 +12,23 @@ use crate::{
 };
 
 pub(crate) struct Program {
+    /// The size of the grid that loops over an indirect launch's workgroups.
+    fixed_grid: u32,
     kernel: Kernel,
     parameters: Vec<Parameter>,
 }
 
 impl Program {
-    pub fn new(device: &Shared, module: &Module) -> Result<Self, Fault> {
-        let translation = c::translate(module, Dialect::OpenCl)?;
+    pub fn new(
+        device: &Shared,
+        module: &Module,
+        indirect: Option<[u32; 3]>,
+    ) -> Result<Self, Fault> {
+        let translation = c::translate_for(module, Dialect::OpenCl, indirect)?;
         let program = device.build(&translation.source)?;
         let kernel = program.kernel(&translation.entry, module.workgroup_size())?;
-        Ok(Self { kernel, parameters: translation.parameters })
+        let fixed_grid = c::fixed_grid(module.workgroup_size(), device.compute_units);
+        Ok(Self { fixed_grid, kernel, parameters: translation.parameters })
     }
 
     /// # Safety
@@ -31,8 +38,9 @@ impl Program {
         context: &Context,
         queue: &CommandQueue,
         arguments: &[Argument<'_>],
-        workgroups: [u32; 3],
+        workgroups: Workgroups<'_>,
     ) -> Result<Event, Fault> {
+        let (workgroups, counts) = workgroups.as_loop(self.fixed_grid);
         // The values for which the kernel's arguments have no room.
         let mut spilled = Vec::new();
         let mut operands = SmallVec::<[Operand<'_>; 16]>::new();
@@ -41,7 +49,7 @@ impl Program {
             | Parameter::Length { binding }
             | Parameter::Value { binding, .. }) = parameter;
             let has_value = matches!(self.parameters.get(index + 1), Some(Parameter::Value { .. }));
-            operands.push(match (parameter, arguments.get(binding)) {
+            operands.push(match (parameter, arguments.get(binding).or(counts.as_ref())) {
                 (Parameter::Address { .. }, Some(&Argument::Buffer(region, _))) => {
                     Operand::Place(Some(start(region)?))
                 }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use opencl_sys::CL_MIGRATE_MEM_OBJECT_HOST;
 use tenure_core::{
     Side,
-    backend::{self, Command, Fault, Mark, Region, Signal, downcast, exit},
+    backend::{self, Command, Fault, Mark, Region, Signal, Stamp, downcast, exit},
 };
 
 use crate::{
@@ -26,13 +26,38 @@ pub(crate) struct Stream {
     recorded: Submission,
     /// From a submission's first command until it is watched, since the driver may start it at once.
     inside: Option<exit::Inside>,
+    /// The number of events that were recorded when timing began.
+    timed_from: usize,
+    /// A timed queue for timers, if its own is not one. Made when first needed.
+    stopwatch: Option<CommandQueue>,
     device: Arc<Shared>,
 }
 
 impl Stream {
     pub fn new(device: Arc<Shared>, signal: Signal) -> Result<Self, Fault> {
-        let completion = device.streams.start(CommandQueue::new(&device.context)?, signal);
-        Ok(Self { completion, recorded: Submission::default(), inside: None, device })
+        let queue = CommandQueue::new(&device.context, device.is_timed)?;
+        let (completion, recorded) = (device.streams.start(queue, signal), Submission::default());
+        Ok(Self { completion, recorded, inside: None, timed_from: 0, stopwatch: None, device })
+    }
+
+    /// Records a first event that has the time at which the queue gets here.
+    fn record_moment(&mut self) -> Result<(), Fault> {
+        let queue = &self.completion.progress.queue;
+        let reached = queue.marker()?;
+        if self.device.is_timed {
+            self.recorded.events.push(reached);
+            return Ok(());
+        }
+        let stopwatch = match &mut self.stopwatch {
+            Some(stopwatch) => stopwatch,
+            none => none.insert(CommandQueue::new(&self.device.context, true)?),
+        };
+        queue.flush()?;
+        let moment = stopwatch.follow(&reached)?;
+        stopwatch.flush()?;
+        let resumed = queue.follow(&moment)?;
+        self.recorded.events.extend([moment, resumed]);
+        Ok(())
     }
 
     fn enqueue(&mut self, command: Command<'_>) -> Result<Option<Event>, Fault> {
@@ -63,7 +88,7 @@ impl Stream {
             // SAFETY: see the module's note.
             Command::Fill { to, pattern } => unsafe { bytes::fill(device, queue, to, pattern)? },
             // SAFETY: see the module's note.
-            Command::Launch { program, arguments, workgroups } => unsafe {
+            Command::Launch { program, arguments, workgroups, .. } => unsafe {
                 let program = downcast::<Program>(program)?;
                 program.launch(&device.context, queue, arguments, workgroups)?
             },
@@ -77,6 +102,20 @@ impl backend::Stream for Stream {
         self.inside.get_or_insert_with(exit::enter);
         let event = self.enqueue(command)?;
         self.recorded.events.extend(event);
+        Ok(())
+    }
+
+    fn begin_timing(&mut self) -> Result<(), Fault> {
+        self.timed_from = self.recorded.events.len();
+        Ok(())
+    }
+
+    fn end_timing(&mut self, stamp: Stamp) -> Result<(), Fault> {
+        self.inside.get_or_insert_with(exit::enter);
+        if self.recorded.events.len() == self.timed_from {
+            self.record_moment()?;
+        }
+        self.recorded.stamps.get_mut().push((self.timed_from, stamp));
         Ok(())
     }
 

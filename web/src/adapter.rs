@@ -20,7 +20,8 @@ const WANTED: Features = Features::SHADER_F16
     .union(Features::SHADER_F64)
     .union(Features::SHADER_INT64)
     .union(Features::SHADER_FLOAT32_ATOMIC)
-    .union(Features::IMMEDIATES);
+    .union(Features::IMMEDIATES)
+    .union(Features::TIMESTAMP_QUERY);
 
 const NO_ADAPTER: &str = if cfg!(target_family = "wasm") {
     "this browser offers no WebGPU; use one that does, and serve the page from localhost or over HTTPS"
@@ -33,7 +34,10 @@ const NO_ADAPTER: &str = if cfg!(target_family = "wasm") {
 static INSTANCE: LazyLock<wgpu::Instance> = LazyLock::new(|| {
     let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
     descriptor.backends = wgpu::Backends::PRIMARY;
-    wgpu::Instance::new(descriptor.with_env())
+    descriptor = descriptor.with_env();
+    // Without it, counts over the limit would reach the driver.
+    descriptor.flags |= wgpu::InstanceFlags::VALIDATION_INDIRECT_CALL;
+    wgpu::Instance::new(descriptor)
 });
 
 /// The adapters that can run compute shaders, best first.
@@ -60,7 +64,8 @@ pub fn open(options: &DeviceOptions) -> Pending<Device> {
             unavailable(format!("it has devices 0 to {}, not {index}", adapters.len() - 1))
         })?;
         let (required_limits, required_features) = if options.portable {
-            (wgpu::Limits::default().or_worse_values_from(&adapter.limits()), Features::empty())
+            let limits = wgpu::Limits::default().or_worse_values_from(&adapter.limits());
+            (limits, adapter.features() & Features::TIMESTAMP_QUERY)
         } else {
             (adapter.limits(), adapter.features() & WANTED)
         };
@@ -127,6 +132,7 @@ pub(crate) fn describe(
     capabilities.f64 = features.contains(Features::SHADER_F64);
     capabilities.int64 = features.contains(Features::SHADER_INT64);
     capabilities.float_atomics = features.contains(Features::SHADER_FLOAT32_ATOMIC);
+    capabilities.timestamps = features.contains(Features::TIMESTAMP_QUERY);
     capabilities.limits = limits(theirs);
     if features.contains(Features::IMMEDIATES) && theirs.max_immediate_size > 0 {
         capabilities.immediates = true;

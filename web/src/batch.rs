@@ -1,155 +1,156 @@
 //! The commands that go to the GPU in one submission.
 
-use smallvec::SmallVec;
-use tenure_core::backend::{Argument, Fault, downcast};
+use tenure_core::backend::{Argument, Fault, Stamp};
 
 use crate::{
-    bind_groups::{BindGroups, Bound},
+    bindings::Bindings,
     device::Gpu,
     handles::Recorded,
     kernel::Program,
-    memory::Memory,
     pace::Load,
+    queries::{Queries, Times},
 };
 
-/// The size of the buffers that carry a batch's values.
-const VALUE_PAGE: usize = 1 << 16;
+/// A pass takes up to three of Metal's command buffers, and wgpu loses a device that has 4,096 open.
+const MOST_PASSES: u32 = 512;
 
 pub(crate) struct Batch {
-    gpu: Gpu,
     /// Consecutive launches share one pass. It must end before its encoder is used.
-    pass: Option<wgpu::ComputePass<'static>>,
-    encoder: Option<wgpu::CommandEncoder>,
-    bind_groups: BindGroups,
-    /// The batch's values, laid out as in `value_pages`. The queue writes those after the last
-    /// batch's work and before this one's, so every batch can use the same pages.
-    values: Vec<u8>,
-    value_pages: Vec<Memory>,
-    value_alignment: usize,
-    pub passes: u32,
+    pass: Option<Pass>,
+    encoding: Encoding,
+    /// The queue writes their values after the last batch's work and before this one's.
+    bindings: Bindings,
     /// The work since the last flush, which may be several submissions.
     pub load: Load,
 }
 
+struct Encoding {
+    gpu: Gpu,
+    encoder: Option<wgpu::CommandEncoder>,
+    passes: u32,
+    /// Made when first needed.
+    queries: Option<Queries>,
+}
+
+struct Pass {
+    commands: wgpu::ComputePass<'static>,
+    /// The id of the program whose pipeline is set.
+    program: u64,
+}
+
+impl Encoding {
+    fn encoder(&mut self) -> (&mut wgpu::CommandEncoder, Option<&mut Queries>) {
+        let create = || self.gpu.device.create_command_encoder(&Default::default());
+        (self.encoder.get_or_insert_with(create), self.queries.as_mut())
+    }
+
+    #[cold]
+    fn open_pass(&mut self) -> Pass {
+        self.passes += 1;
+        let (encoder, queries) = self.encoder();
+        let timestamp_writes = queries.and_then(Queries::for_pass);
+        let descriptor = wgpu::ComputePassDescriptor { label: None, timestamp_writes };
+        Pass { commands: encoder.begin_compute_pass(&descriptor).forget_lifetime(), program: 0 }
+    }
+}
+
 impl Batch {
     pub fn new(gpu: Gpu) -> Self {
-        let value_alignment = gpu.device.limits().min_uniform_buffer_offset_alignment as usize;
-        let (bind_groups, values, value_pages) = Default::default();
-        Self {
-            gpu,
-            pass: None,
-            encoder: None,
-            bind_groups,
-            values,
-            value_pages,
-            value_alignment,
-            passes: 0,
-            load: Load::default(),
-        }
+        let (bindings, load) = (Bindings::new(gpu.clone()), Load::default());
+        let encoding = Encoding { gpu, encoder: None, passes: 0, queries: None };
+        Self { pass: None, encoding, bindings, load }
     }
 
     /// The encoder, for a command outside any pass.
     pub fn encoder(&mut self) -> &mut wgpu::CommandEncoder {
         self.pass = None;
-        open_encoder(&mut self.encoder, &self.gpu)
+        if self.encoding.queries.as_ref().is_some_and(Queries::needs_start) {
+            self.encoding.open_pass();
+        }
+        self.encoding.encoder().0
     }
 
+    /// The pass, with the pipeline of `program` set, and the bindings for it.
+    #[inline]
+    pub fn pass_for(
+        &mut self,
+        program: &Program,
+    ) -> Result<(&mut wgpu::ComputePass<'static>, &mut Bindings), Fault> {
+        program.verdict.admit()?;
+        let pass = self.pass.get_or_insert_with(|| self.encoding.open_pass());
+        if std::mem::replace(&mut pass.program, program.id) != program.id {
+            pass.commands.set_pipeline(&program.pipeline);
+        }
+        Ok((&mut pass.commands, &mut self.bindings))
+    }
+
+    /// The pass, ready for a dispatch.
+    #[inline]
+    pub fn bind(
+        &mut self,
+        program: &Program,
+        arguments: &[Argument<'_>],
+    ) -> Result<&mut wgpu::ComputePass<'static>, Fault> {
+        let (pass, bindings) = self.pass_for(program)?;
+        let set = |index, group: &wgpu::BindGroup, offsets: &[u32]| {
+            pass.set_bind_group(index, group, offsets)
+        };
+        if let Some(bytes) = bindings.bind(program, arguments, set)? {
+            pass.set_immediates(0, bytes);
+        }
+        Ok(pass)
+    }
+
+    #[inline]
     pub fn launch(
         &mut self,
         program: &Program,
         arguments: &[Argument<'_>],
         [x, y, z]: [u32; 3],
     ) -> Result<(), Fault> {
-        program.verdict.admit()?;
-        let (arguments, immediate) = match arguments {
-            [bound @ .., Argument::Value(last)] if program.has_immediate => (bound, Some(last)),
-            _ => (arguments, None),
-        };
-        let mut value_starts: SmallVec<[usize; 8]> = SmallVec::new();
-        for argument in arguments {
-            if let Argument::Value(bytes) = argument {
-                value_starts.push(self.place_value(bytes)?);
-            }
-        }
-
-        let pass = self.pass.get_or_insert_with(|| {
-            self.passes += 1;
-            open_encoder(&mut self.encoder, &self.gpu)
-                .begin_compute_pass(&Default::default())
-                .forget_lifetime()
-        });
-        pass.set_pipeline(&program.pipeline);
-        if let Some(bytes) = immediate {
-            pass.set_immediates(0, bytes);
-        }
-        let (mut arguments, mut value_starts) = (arguments.iter(), value_starts.into_iter());
-        for group in &program.groups {
-            let mut buffers: SmallVec<[Bound<'_>; 8]> = SmallVec::new();
-            let mut dynamic_offsets: SmallVec<[u32; 8]> = SmallVec::new();
-            for (slot, argument) in group.slots.iter().zip(&mut arguments) {
-                let (bound, dynamic_offset) = match *argument {
-                    Argument::Buffer(region, _) => (
-                        Bound {
-                            memory: downcast(region.memory)?,
-                            offset: region.offset,
-                            bytes: region.bytes,
-                        },
-                        0,
-                    ),
-                    Argument::Value(value) => {
-                        let start = value_starts.next().unwrap_or_default();
-                        let (memory, offset) =
-                            (&self.value_pages[start / VALUE_PAGE], start % VALUE_PAGE);
-                        let (offset, dynamic_offset) =
-                            if slot.dynamic { (0, offset) } else { (offset, 0) };
-                        let bytes = value.len().next_multiple_of(4) as u64;
-                        (Bound { memory, offset: offset as u64, bytes }, dynamic_offset as u32)
-                    }
-                    Argument::Empty => return Err(Fault::Refused("an empty binding".into())),
-                };
-                buffers.push(bound);
-                dynamic_offsets.extend(slot.dynamic.then_some(dynamic_offset));
-            }
-            self.bind_groups.with(&self.gpu, group, &buffers, |bind_group| {
-                pass.set_bind_group(group.index, bind_group, &dynamic_offsets);
-            })?;
-        }
-        pass.dispatch_workgroups(x, y, z);
+        self.bind(program, arguments)?.dispatch_workgroups(x, y, z);
         self.load.add_launch(&program.pace, [x, y, z]);
         Ok(())
     }
 
-    /// Returns where the value starts in `values`.
-    fn place_value(&mut self, value: &[u8]) -> Result<usize, Fault> {
-        let mut start = self.values.len().next_multiple_of(self.value_alignment);
-        if start % VALUE_PAGE + value.len() > VALUE_PAGE {
-            start = start.next_multiple_of(VALUE_PAGE);
+    /// WebGPU has times only at the edges of a pass. So a launch that is timed gets a pass of its own,
+    /// and any other command an empty one on each side.
+    pub fn begin_timing(&mut self) -> Result<(), Fault> {
+        self.pass = None;
+        let Encoding { gpu, queries, .. } = &mut self.encoding;
+        match queries {
+            Some(queries) => queries.begin_span(gpu),
+            none => none.insert(Queries::new(gpu, MOST_PASSES)?).begin_span(gpu),
         }
-        if start / VALUE_PAGE == self.value_pages.len() {
-            self.value_pages.push(Memory::new(&self.gpu, VALUE_PAGE as u64)?);
+    }
+
+    pub fn end_timing(&mut self, stamp: Stamp) {
+        if self.pass.take().is_none() {
+            self.encoding.open_pass();
         }
-        self.values.resize(start + value.len().next_multiple_of(4), 0);
-        self.values[start..][..value.len()].copy_from_slice(value);
-        Ok(start)
+        if let Some(queries) = &mut self.encoding.queries {
+            queries.end_span(stamp);
+        }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.encoder.is_none()
+        self.encoding.encoder.is_none()
+    }
+
+    /// Whether it should end here, even in the middle of one of core's submissions.
+    #[inline]
+    pub fn is_overfull(&self) -> bool {
+        (self.encoding.passes >= MOST_PASSES || self.load.is_overfull())
+            && !self.encoding.queries.as_ref().is_some_and(Queries::is_in_span)
     }
 
     /// Ends the batch, and begins the next.
-    pub fn finish(&mut self) -> Recorded {
-        let pages = self.value_pages.iter().zip(self.values.chunks(VALUE_PAGE));
-        let values = pages.map(|(page, bytes)| (page.buffer.clone(), bytes.to_vec())).collect();
-        self.values.clear();
-        (self.pass, self.passes) = (None, 0);
-        Recorded { encoder: self.encoder.take(), values }
+    pub fn finish(&mut self) -> (Recorded, Option<Times>) {
+        (self.pass, self.encoding.passes) = (None, 0);
+        self.load.note_cut();
+        let mut encoder = self.encoding.encoder.take();
+        let times = self.encoding.queries.as_mut().zip(encoder.as_mut());
+        let times = times.and_then(|(queries, encoder)| queries.resolve(encoder));
+        (Recorded { encoder, values: self.bindings.take_values() }, times)
     }
-}
-
-fn open_encoder<'a>(
-    encoder: &'a mut Option<wgpu::CommandEncoder>,
-    gpu: &Gpu,
-) -> &'a mut wgpu::CommandEncoder {
-    encoder.get_or_insert_with(|| gpu.device.create_command_encoder(&Default::default()))
 }

@@ -78,11 +78,8 @@ impl ByteMover {
                 let (width, height) = (WINDOW.min(width - column), rows_at_once.min(height - row));
                 let [(source, from_offset), (destination, to_offset)] = [from, to].map(|side| {
                     let offset = side.offset + row * side.pitch + column;
-                    self.window(Region {
-                        memory: side.memory,
-                        offset,
-                        bytes: (height - 1) * side.pitch + width,
-                    })
+                    let bytes = (height - 1) * side.pitch + width;
+                    window(Region { memory: side.memory, offset, bytes }, self.storage_alignment)
                 });
                 // A pitch that 32 bits cannot hold means one row at once, and is not used.
                 let (from_pitch, to_pitch) = (from.pitch as u32, to.pitch as u32);
@@ -107,7 +104,7 @@ impl ByteMover {
         for start in (0..to.bytes).step_by(WINDOW as usize) {
             let bytes = WINDOW.min(to.bytes - start);
             let (destination, to_offset) =
-                self.window(Region { offset: to.offset + start, bytes, ..to });
+                window(Region { offset: to.offset + start, bytes, ..to }, self.storage_alignment);
             let job = Job {
                 to_offset,
                 from_offset: (start % pattern.len() as u64) as u32,
@@ -119,13 +116,13 @@ impl ByteMover {
         }
         Ok(())
     }
+}
 
-    /// A binding that holds `region`, and where in it the region starts.
-    fn window<'a>(&self, region: Region<'a>) -> (Region<'a>, u32) {
-        let lead = region.offset % self.storage_alignment;
-        let bytes = (lead + region.bytes).next_multiple_of(4);
-        (Region { offset: region.offset - lead, bytes, ..region }, lead as u32)
-    }
+/// A binding that holds `region` and starts on a multiple of `alignment`, and where in it the region starts.
+pub(crate) fn window(region: Region<'_>, alignment: u64) -> (Region<'_>, u32) {
+    let lead = region.offset % alignment;
+    let bytes = (lead + region.bytes).next_multiple_of(4);
+    (Region { offset: region.offset - lead, bytes, ..region }, lead as u32)
 }
 
 /// The most words that a row can touch, wherever it starts.

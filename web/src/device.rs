@@ -4,7 +4,7 @@ use std::{ops::Deref, sync::Arc};
 
 use tenure_core::{
     DriverMemory, MemoryKind,
-    backend::{self, Backend, Code, Direction, Fault, Object, Signal, downcast},
+    backend::{self, Backend, Code, Commands, Direction, Fault, Object, Signal, downcast},
 };
 
 use crate::{
@@ -12,6 +12,7 @@ use crate::{
     kernel::Program,
     memory::{Memory, Staging},
     packing::Packing,
+    plan::Plan,
     shader::Shader,
     stream::Stream,
     submitter::Submitter,
@@ -80,6 +81,11 @@ unsafe impl Backend for Gpu {
         let module =
             code.wgsl.ok_or_else(|| Fault::Unsupported("kernels that are not WGSL".into()))?;
         Ok(Arc::new(Program::new(self, &Shader::new(code.name, module)?)?))
+    }
+
+    fn prepare(&self, commands: Commands<'_>) -> Result<Option<Object>, Fault> {
+        let _inside = backend::exit::enter();
+        Ok(Some(Arc::new(Plan::new(self, commands)?)))
     }
 
     fn stream(&self, signal: Signal) -> Result<Box<dyn backend::Stream>, Fault> {

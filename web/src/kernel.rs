@@ -21,12 +21,15 @@ use crate::{
 };
 
 pub(crate) struct Program {
+    pub id: u64,
     pub pipeline: Gated<wgpu::ComputePipeline>,
     /// The groups that have bindings, in the order of the arguments.
     pub groups: Vec<Group>,
     /// Whether one more argument follows those of the groups.
     pub has_immediate: bool,
     pub pace: Arc<Pace>,
+    /// The size of an indirect launch is not known, so it counts as one workgroup of this.
+    pub indirect_pace: Arc<Pace>,
     pub verdict: Arc<Verdict>,
 }
 
@@ -97,10 +100,12 @@ impl Program {
             });
             exit::watch();
             Self {
+                id: unique_id(),
                 pipeline: pipeline.into(),
                 groups,
                 has_immediate: shader.immediate_bytes() > 0,
                 pace: Pace::new(module.workgroup_size()),
+                indirect_pace: Pace::new(module.workgroup_size()),
                 verdict,
             }
         })

@@ -45,6 +45,8 @@ impl Pace {
 #[derive(Default)]
 pub(crate) struct Load {
     expected_seconds: f32,
+    /// The part of that which has gone in earlier submissions.
+    cut_at: f32,
     workgroups: SmallVec<[(Arc<Pace>, f32); 2]>,
 }
 
@@ -65,6 +67,15 @@ impl Load {
 
     pub fn is_full(&self) -> bool {
         self.expected_seconds >= FULL_SECONDS
+    }
+
+    /// Like [`is_full`](Self::is_full), for the work since the last cut.
+    pub fn is_overfull(&self) -> bool {
+        self.expected_seconds - self.cut_at >= FULL_SECONDS
+    }
+
+    pub fn note_cut(&mut self) {
+        self.cut_at = self.expected_seconds;
     }
 
     /// Nothing tells which kernel took the time, so each is held to have taken all of it.

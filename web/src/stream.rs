@@ -1,8 +1,11 @@
 //! Core's commands, turned into wgpu's.
 
-use std::collections::VecDeque;
+use std::{collections::VecDeque, mem::take};
 
-use tenure_core::backend::{self, Command, Fault, Mark, Region, Signal, Start, downcast, exit};
+use tenure_core::backend::{
+    self, Command, Commands, Fault, Mark, Object, Region, Signal, Stamp, Start, Workgroups,
+    downcast, exit,
+};
 use wgpu::MapMode;
 
 use crate::{
@@ -10,14 +13,14 @@ use crate::{
     bytes::ByteMover,
     completion::{Completion, Watch},
     device::Gpu,
-    handles::fatal,
+    handles::{Recorded, fatal},
+    indirect::Indirect,
     memory::{Memory, Staging},
+    plan::Plan,
+    queries::Times,
     upload::{self, Filling},
     writes::Writes,
 };
-
-/// A pass takes up to three of Metal's command buffers, and wgpu loses a device that has 4,096 open.
-const MOST_PASSES: u32 = 512;
 
 pub(crate) struct Stream {
     // First, so that the work is done before anything that it uses is destroyed.
@@ -26,6 +29,13 @@ pub(crate) struct Stream {
     batch: Batch,
     bytes: ByteMover,
     writes: Writes,
+    indirect: Indirect,
+    /// Batches that have ended, and wait for staging that is still being filled.
+    held_back: Vec<Recorded>,
+    /// The timestamps of the batches since the last flush.
+    times: Vec<Times>,
+    /// The plans that those batches use, whose values must stay until they are submitted.
+    plans: Vec<Object>,
     /// The staging that the uploads of this batch use.
     uploads: Vec<Filling>,
     /// The staging that was used since the last flush, to be mapped when that work is done.
@@ -48,7 +58,11 @@ impl Stream {
             batch: Batch::new(gpu.clone()),
             bytes: ByteMover::new(gpu.clone()),
             writes: Writes::new(gpu.clone()),
+            indirect: Indirect::new(gpu.clone()),
             gpu,
+            held_back: Vec::new(),
+            times: Vec::new(),
+            plans: Vec::new(),
             uploads: Vec::new(),
             staging: Vec::new(),
             proofs: VecDeque::new(),
@@ -88,21 +102,55 @@ impl Stream {
             self.staging.extend(to_map.map(|buffer| (buffer, MapMode::Write)));
         });
         filled.map_err(fatal)?;
+        let last = self.cut();
         let watch = mark.map(|mark| {
+            let (load, staging) = (take(&mut self.batch.load), take(&mut self.staging));
             Watch::new(
                 &self.gpu.answers,
                 mark,
-                std::mem::take(&mut self.batch.load),
-                std::mem::take(&mut self.staging),
+                load,
+                staging,
+                take(&mut self.times),
+                take(&mut self.plans),
             )
         });
         let number = watch.as_ref().map(|watch| watch.number);
-        self.gpu.submitter.push(self.batch.finish(), watch);
-        // A browser neither waits nor calls back there.
-        if cfg!(target_family = "wasm") {
-            self.gpu.submitter.submit_next();
+        for (batch, watch) in self.held_back.drain(..).map(|it| (it, None)).chain([(last, watch)]) {
+            self.gpu.submitter.push(batch, watch);
+            // A browser neither waits nor calls back there.
+            if cfg!(target_family = "wasm") {
+                self.gpu.submitter.submit_next();
+            }
         }
         Ok(number)
+    }
+
+    fn cut(&mut self) -> Recorded {
+        let (recorded, mut times) = self.batch.finish();
+        if let Some(times) = &mut times {
+            times.postpone();
+            self.staging.push((times.staging.clone(), MapMode::Read));
+        }
+        self.times.extend(times);
+        recorded
+    }
+
+    /// Comes before any command but an upload, and before a span that is timed.
+    #[inline]
+    fn make_room(&mut self) -> Result<(), Fault> {
+        self.writes.record(&mut self.batch);
+        if self.batch.is_overfull() { self.end_overfull_batch() } else { Ok(()) }
+    }
+
+    #[cold]
+    fn end_overfull_batch(&mut self) -> Result<(), Fault> {
+        if self.uploads.is_empty() {
+            return self.end_batch(None).map(drop);
+        }
+        // Staging that is being filled cannot be submitted until core flushes.
+        let batch = self.cut();
+        self.held_back.push(batch);
+        Ok(())
     }
 
     /// A lost device says that its work is done, but maps nothing. This gives the batch something
@@ -127,11 +175,7 @@ impl backend::Stream for Stream {
     fn record(&mut self, command: Command<'_>) -> Result<(), Fault> {
         let _inside = exit::enter();
         if !matches!(command, Command::Upload { .. }) {
-            self.writes.record(&mut self.batch);
-            // Staging that is being filled cannot be submitted until core flushes.
-            if self.batch.passes >= MOST_PASSES && self.uploads.is_empty() {
-                self.end_batch(None)?;
-            }
+            self.make_room()?;
         }
         match command {
             Command::Wait { .. } => Err(Fault::Unsupported("a second stream".into())),
@@ -147,16 +191,46 @@ impl backend::Stream for Stream {
                 self.batch.load.add_bytes(to.bytes);
                 self.bytes.fill(&mut self.batch, to, pattern)
             }
-            Command::Launch { program, arguments, workgroups } => {
-                self.batch.launch(downcast(program)?, arguments, workgroups)
-            }
+            Command::Launch { program, arguments, workgroups, .. } => match workgroups {
+                Workgroups::Count(count) => self.batch.launch(downcast(program)?, arguments, count),
+                Workgroups::From { counts, limit } => self.indirect.launch(
+                    &mut self.batch,
+                    (downcast(program)?, arguments),
+                    counts,
+                    limit,
+                ),
+            },
         }
+    }
+
+    fn replay(&mut self, prepared: &Object, commands: Commands<'_>) -> Result<(), Fault> {
+        let _inside = exit::enter();
+        self.plans.push(prepared.clone());
+        for (index, dispatch) in downcast::<Plan>(prepared)?.dispatches.iter().enumerate() {
+            match dispatch {
+                Some(dispatch) => self.make_room().and_then(|()| dispatch.record(&mut self.batch)),
+                None => commands.with(index, |command| self.record(command)),
+            }?;
+        }
+        Ok(())
+    }
+
+    fn begin_timing(&mut self) -> Result<(), Fault> {
+        let _inside = exit::enter();
+        self.make_room().and_then(|()| self.batch.begin_timing())
+    }
+
+    fn end_timing(&mut self, stamp: Stamp) -> Result<(), Fault> {
+        let _inside = exit::enter();
+        self.writes.record(&mut self.batch);
+        self.batch.end_timing(stamp);
+        Ok(())
     }
 
     fn write_unstaged(&mut self, data: &[u8], to: Region<'_>) -> Result<(), Fault> {
         self.writes.record(&mut self.batch);
         // The queue's own writes go before the next submission.
-        if !self.batch.is_empty() {
+        if !self.batch.is_empty() || !self.held_back.is_empty() {
             self.end_batch(None)?;
         }
         let buffer = &downcast::<Memory>(to.memory)?.buffer;

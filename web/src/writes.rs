@@ -69,8 +69,14 @@ impl Writes {
     }
 
     /// Puts the writes that are held back into the batch.
+    #[inline]
     pub fn record(&mut self, batch: &mut Batch) {
-        let Some(ends) = self.ends.take() else { return };
+        if let Some(ends) = self.ends.take() {
+            self.record_runs(batch, ends);
+        }
+    }
+
+    fn record_runs(&mut self, batch: &mut Batch, ends: Ends) {
         if let Ok(Memory { buffer: to, .. }) = downcast(&ends.destination) {
             // If the kernel cannot be had, the copies do the same.
             let is_worthwhile = self.runs.len() >= FEWEST_SCATTERED;

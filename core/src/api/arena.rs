@@ -13,8 +13,9 @@ use bytemuck::Pod;
 
 use super::{buffer::Buffer, queue::Queue};
 use crate::{
-    ordering::allocation::{Allocation, Contents, RawBuffer},
+    ordering::allocation::{Contents, RawBuffer},
     values::{BLOCK_ALIGNMENT, Error, Result, product},
+    work::graph::capture_zeros,
 };
 
 /// A fixed amount of memory that hands out buffers by moving a cursor, and frees all at once.
@@ -36,11 +37,8 @@ impl Queue {
     /// As for [`zeros`](Self::zeros).
     #[track_caller]
     pub fn arena(&self, capacity: u64) -> Result<Arena> {
-        let allocation = Allocation::new(
-            &self.core.device,
-            &self.core.spec(capacity, Location::caller()),
-            Contents::Arena,
-        )?;
+        let spec = self.core.spec(capacity, Location::caller());
+        let allocation = self.core.allocate(&spec, Contents::Arena)?;
         Ok(Arena { whole: RawBuffer::whole(allocation), used: AtomicU64::new(0) })
     }
 }
@@ -51,8 +49,10 @@ impl Arena {
     /// # Errors
     /// [`Error::ArenaFull`], [`Error::Overflow`], [`Error::DeviceLost`].
     #[inline]
+    #[track_caller]
     pub fn zeros<T: Pod>(&self, len: u64) -> Result<Buffer<T>> {
-        self.take(len, Contents::Zeros)
+        let buffer = self.take(len, Contents::Zeros)?;
+        capture_zeros(&buffer.raw, Location::caller()).map(|()| buffer)
     }
 
     /// Like [`zeros`](Self::zeros), but the buffer may hold the bytes of any earlier one.

@@ -16,6 +16,7 @@ use crate::{
     ordering::allocation::{Allocation, RawBuffer},
     trace::Event,
     values::{Access, BLOCK_ALIGNMENT, Ending, Error, MemoryKind, Result, element_bytes, overlap},
+    work::graph::refuse_wait,
 };
 
 /// Elements of type `T` on a device.
@@ -146,7 +147,8 @@ impl<T: Pod> Buffer<T> {
     ///
     /// Tenure's own calls never need this.
     pub fn ready(&self, access: Access) -> Pending<()> {
-        match self.raw.hazards(access) {
+        let raw = &self.raw;
+        match refuse_wait(&raw.allocation.device, Some(raw)).and_then(|()| raw.hazards(access)) {
             Ok(fences) => Pending::after(fences, ()),
             Err(error) => Pending::ready(Err(error)),
         }

@@ -11,6 +11,7 @@ use crate::{
     trace::{Event, Recording},
     values::{DeviceInfo, DriverMemory, Result, Stats},
     work::{
+        graph::refuse_wait,
         kernel::{Compiled, KernelSource},
         queue::QueueCore,
     },
@@ -62,7 +63,7 @@ impl Device {
 
     /// Is ready when all the work submitted so far, on every queue, is done.
     pub fn idle(&self) -> Pending<()> {
-        match self.check() {
+        match self.check().and_then(|()| refuse_wait(&self.core, None)) {
             Ok(()) => Pending::after(
                 self.core.streams().map(|stream| stream.latest_fence()).collect(),
                 (),

@@ -85,6 +85,17 @@ impl<'a> Launch<'a> {
         self
     }
 
+    /// Takes the numbers of workgroups from the first three `u32` of `counts`, as the earlier work
+    /// leaves them. If one is zero, or over [the limit](crate::Limits::workgroups), nothing runs.
+    ///
+    /// On CUDA and OpenCL a kernel is compiled a second time for its first such launch, and from its
+    /// WGSL even if it has a variant. Without WGSL, [the host waits](crate::SlowPath::IndirectOnHost).
+    #[inline]
+    pub fn workgroups_from<T: Pod>(mut self, counts: &'a Buffer<T>) -> Self {
+        self.arguments.grid = Some(Grid::From(&counts.raw, Number::of::<T>()));
+        self
+    }
+
     /// Checks the launch and submits it. It waits only if the queue [is full](Queue), or if a view
     /// needs a temporary and memory is short.
     ///
@@ -93,8 +104,8 @@ impl<'a> Launch<'a> {
     /// written; [`Error::TooLarge`] for a binding or a number of workgroups over the limit; and
     /// those of every call to a [`Queue`].
     #[track_caller]
-    pub fn submit(self) -> Result<Fence> {
-        self.queue.core.launch(&self.arguments, Location::caller())
+    pub fn submit(mut self) -> Result<Fence> {
+        self.queue.core.launch(&mut self.arguments, Location::caller())
     }
 }
 

@@ -38,6 +38,7 @@ impl Queue {
     #[track_caller]
     pub fn lease<T: Pod>(&self, buffer: &Buffer<T>, access: Access) -> Result<Lease> {
         let (queue, caller) = (&self.core, Location::caller());
+        queue.refuse_in_capture("a lease")?;
         queue.check_owner(&buffer.raw)?;
         let held = Held::take(&buffer.raw, HoldKind::Lease, access, Some(queue.stream.id), caller)?;
         let intent = if access == Access::Write { Intent::Modify } else { Intent::Read };

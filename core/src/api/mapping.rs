@@ -91,6 +91,7 @@ impl Queue {
     ) -> Pending<Guard> {
         let caller = Location::caller();
         let start = || {
+            self.core.refuse_in_capture("a mapping")?;
             self.core.check_owner(&buffer.raw)?;
             let held = Held::take(&buffer.raw, HoldKind::Mapping, access, None, caller)?;
             if let Some(memory) = host_memory_of(&held.raw)? {
@@ -163,7 +164,7 @@ impl<T: Pod> MappingMut<T> {
             Elements::Staged(elements) if std::mem::take(&mut self.changed) => self
                 .queue
                 .core
-                .run(&Write { to: raw, data: bytemuck::cast_slice(elements) }, self.caller),
+                .run_now(&Write { to: raw, data: bytemuck::cast_slice(elements) }, self.caller),
             _ => raw.check().map(|()| self.queue.fence()),
         }
     }

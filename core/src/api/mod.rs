@@ -9,6 +9,7 @@ pub(crate) mod device;
 mod donation;
 #[cfg(any(unix, windows))]
 pub(crate) mod file;
+pub(crate) mod graph;
 pub(crate) mod launch;
 pub(crate) mod lease;
 mod loan;
@@ -18,4 +19,5 @@ pub(crate) mod queue;
 mod read;
 mod resize;
 mod split;
+pub(crate) mod timer;
 mod write;

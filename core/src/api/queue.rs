@@ -9,7 +9,7 @@ use super::{buffer::Buffer, device::Device};
 use crate::Error;
 use crate::{
     backend::Fence,
-    ordering::allocation::{Allocation, Contents},
+    ordering::allocation::Contents,
     trace::WaitReason,
     values::{CAN_BLOCK, Caller, Frontier, MemoryKind, Patience, Result, Side, SlowPath, product},
     work::{
@@ -93,8 +93,7 @@ impl Queue {
     ) -> Result<Buffer<T>> {
         let bytes = product(len, Buffer::<T>::ELEMENT_BYTES)?;
         let spec = self.core.spec(bytes, caller);
-        let allocation = Allocation::for_queue(&self.core.device, self.core.id, &spec, contents)?;
-        Ok(Buffer::whole(allocation))
+        self.core.allocate(&spec, contents).map(Buffer::whole)
     }
 
     /// The fence of all that was submitted to this queue so far.
@@ -121,6 +120,7 @@ impl Queue {
     /// so there an unreached fence of another device is [`Error::WrongDevice`].
     #[track_caller]
     pub fn wait_for(&self, fences: &[Fence]) -> Result<Fence> {
+        self.core.refuse_in_capture("a wait for fences")?;
         let mut points = Frontier::default();
         for &fence in fences {
             match self.core.device.point_of(fence) {
@@ -146,14 +146,14 @@ impl Queue {
     }
 
     /// Moves unified memory to where it is needed next, in this queue's order, so that using it
-    /// there takes no page faults. Other kinds of memory stay where they are.
+    /// there takes no page faults. Other kinds of memory stay where they are, and so does all in a capture.
     ///
     /// # Errors
     /// Those of every call to a queue.
     #[track_caller]
     pub fn prefetch<T: Pod>(&self, buffer: &Buffer<T>, to: Side) -> Result<Fence> {
         let uses = [Use::of(&buffer.raw, Intent::Read)];
-        if buffer.is_empty() || buffer.kind() != MemoryKind::Unified {
+        if buffer.is_empty() || buffer.kind() != MemoryKind::Unified || self.core.is_capturing()? {
             return self.core.check(&uses).map(|()| self.fence());
         }
         self.core.run_step(Action::Prefetch(to), &uses, Location::caller())

@@ -1,5 +1,7 @@
 //! The work that core hands to a stream.
 
+use std::sync::Arc;
+
 use super::{fault::Object, fence::Fence};
 use crate::values::{Access, StreamId};
 
@@ -41,8 +43,49 @@ pub enum Command<'a> {
     Copy { from: Rows<'a>, to: Rows<'a>, width: u64, height: u64 },
     /// Repeats a pattern of 1 to 128 bytes over a region, aligned or not. The last repeat may be cut.
     Fill { to: Region<'a>, pattern: &'a [u8] },
-    /// Runs a program, with an argument for each parameter that it uses.
-    Launch { program: &'a Object, arguments: &'a [Argument<'a>], workgroups: [u32; 3] },
+    /// Runs the program of `kernel`, with an argument for each parameter that it uses.
+    Launch {
+        kernel: &'a Arc<str>,
+        program: &'a Object,
+        arguments: &'a [Argument<'a>],
+        workgroups: Workgroups<'a>,
+    },
+}
+
+/// How much of a kernel runs.
+#[derive(Clone, Copy, Debug)]
+pub enum Workgroups<'a> {
+    /// So many in each dimension.
+    Count([u32; 3]),
+    /// As many as three words say when the launch's turn comes, or none if one is over its `limit`.
+    From {
+        /// Aligned to 4, and treated as an argument that is read.
+        counts: Region<'a>,
+        /// The device's, as core holds it.
+        limit: [u32; 3],
+    },
+}
+
+impl<'a> Workgroups<'a> {
+    /// The size of the counts.
+    pub const BYTES: u64 = 12;
+
+    /// For a backend that [loops over workgroups](super::Rules::loops_over_workgroups): the grid to
+    /// launch, and the argument that follows the kernel's own.
+    #[inline]
+    pub fn as_loop(self, fixed_grid: u32) -> ([u32; 3], Option<Argument<'a>>) {
+        match self {
+            Self::Count(count) => (count, None),
+            Self::From { counts, .. } => {
+                ([fixed_grid, 1, 1], Some(Argument::Buffer(counts, Access::Read)))
+            }
+        }
+    }
+
+    /// Whether an indirect launch runs anything.
+    pub fn are_runnable(counts: [u32; 3], limit: [u32; 3]) -> bool {
+        counts.into_iter().zip(limit).all(|(count, limit)| (1..=limit).contains(&count))
+    }
 }
 
 /// What a kernel's parameter is given.

@@ -10,7 +10,9 @@ use super::{
     fault::{Fault, Object},
     fence::Fence,
     host_memory::HostMemory,
+    list::Commands,
     signal::{Mark, Signal},
+    stamp::Stamp,
 };
 use crate::values::{Deadline, DriverMemory, MemoryKind, Result, Side};
 #[cfg(doc)]
@@ -68,6 +70,12 @@ pub unsafe trait Backend: Any + Send + Sync {
     /// Makes a program for [`Command::Launch`]. If native code is [`Fault::Unsupported`], core
     /// tries the source's next form.
     fn compile(&self, code: Code<'_>) -> Result<Object, Fault>;
+
+    /// Makes what [`Stream::replay`] runs, if that is quicker than recording each command. It runs
+    /// nothing, and keeps none of the memory alive.
+    fn prepare(&self, _commands: Commands<'_>) -> Result<Option<Object>, Fault> {
+        Ok(None)
+    }
 
     /// A new stream, which reports its progress to `signal`.
     fn stream(&self, signal: Signal) -> Result<Box<dyn Stream>, Fault>;
@@ -133,6 +141,22 @@ pub trait Stream: Any + Send {
         Err(Fault::OutOfMemory)
     }
 
+    /// Appends `commands`, for which [`Backend::prepare`] has made something.
+    fn replay(&mut self, _prepared: &Object, commands: Commands<'_>) -> Result<(), Fault> {
+        commands.try_for_each(|command| self.record(command))
+    }
+
+    /// Begins a span of one command or none. Called only with
+    /// [`timestamps`](crate::Capabilities::timestamps).
+    fn begin_timing(&mut self) -> Result<(), Fault> {
+        Err(Fault::Unsupported("timestamps".into()))
+    }
+
+    /// Ends that span, within the same submission.
+    fn end_timing(&mut self, _stamp: Stamp) -> Result<(), Fault> {
+        Err(Fault::Unsupported("timestamps".into()))
+    }
+
     /// Ends a submission. A backend that learns of each one's end for free signals `mark` then.
     fn commit(&mut self, _mark: Mark) {}
 
@@ -181,4 +205,6 @@ pub struct Code<'a> {
     pub wgsl: Option<&'a Module>,
     /// The payload of the source's [`NativeCode`] for this backend.
     pub native: Option<&'a Object>,
+    /// The limit of workgroups, if the program is to [loop over them](Rules::loops_over_workgroups).
+    pub indirect: Option<[u32; 3]>,
 }

@@ -9,6 +9,7 @@ use super::{
     health::Health,
     rules::Rules,
     signal::Signal,
+    stamp::Clock,
     timeline::Timeline,
 };
 use crate::{
@@ -24,15 +25,26 @@ pub(crate) struct Driver {
     /// The health's, one step nearer.
     pub recorder: Arc<Recorder>,
     pub counters: Arc<Counters>,
+    pub clock: Arc<Clock>,
+    /// Its traces are to have the times of its commands.
+    has_timing: bool,
     timelines: [OnceLock<&'static Timeline>; MOST_STREAMS],
 }
 
 impl Driver {
     /// `name` tells the device from every other in messages.
-    pub fn new(backend: Box<dyn Backend>, info: DeviceInfo, rules: Rules, name: String) -> Self {
+    pub fn new(
+        backend: Box<dyn Backend>,
+        info: DeviceInfo,
+        rules: Rules,
+        name: String,
+        timing: bool,
+    ) -> Self {
         let (health, counters) = (Arc::new(Health::new(name.into())), Arc::default());
         let timelines = std::array::from_fn(|_| OnceLock::new());
         Self {
+            clock: Clock::new(health.recorder.clone()),
+            has_timing: timing && info.capabilities.timestamps,
             backend,
             info,
             rules,
@@ -41,6 +53,12 @@ impl Driver {
             counters,
             timelines,
         }
+    }
+
+    /// Whether anyone would learn the times of commands.
+    #[inline]
+    pub fn is_timed(&self) -> bool {
+        self.has_timing && self.recorder.is_on()
     }
 
     /// A stream has been opened with `signal`.

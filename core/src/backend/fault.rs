@@ -13,7 +13,20 @@ pub type Object = Arc<dyn Any + Send + Sync>;
 /// # Errors
 /// If it is of another type, which core's checks rule out.
 pub fn downcast<T: Any>(object: &Object) -> Result<&T, Fault> {
-    object.downcast_ref().ok_or_else(|| Fault::Refused("an object of another backend".into()))
+    object.downcast_ref().ok_or_else(foreign_object)
+}
+
+/// Like [`downcast`], with a handle to keep.
+///
+/// # Errors
+/// Likewise.
+pub fn downcast_arc<T: Any + Send + Sync>(object: &Object) -> Result<Arc<T>, Fault> {
+    object.clone().downcast().map_err(|_| foreign_object())
+}
+
+#[cold]
+fn foreign_object() -> Fault {
+    Fault::Refused("an object of another backend".into())
 }
 
 /// How a backend fails.

@@ -13,25 +13,32 @@ mod fault;
 pub(crate) mod fence;
 mod health;
 mod host_memory;
+mod list;
 mod parameter;
 mod rules;
 mod signal;
+mod stamp;
 mod timeline;
 
-pub use command::{Argument, Command, Region, Rows};
+pub use command::{Argument, Command, Region, Rows, Workgroups};
 pub use completion::{Completion, Progress, Watched, linger};
 pub use contract::{Backend, Closure, Code, Direction, ExternalHandle, Stream};
 pub(crate) use driver::Driver;
-pub use fault::{Fault, Object, downcast};
+pub use fault::{Fault, Object, downcast, downcast_arc};
 pub(crate) use fence::Fence;
 pub use fence::{is_done, sleep_until_done};
 
 pub use host_memory::HostMemory;
+pub use list::Commands;
+pub(crate) use list::{CommandList, Spot, Symbol};
 pub use parameter::{NativeCode, OwnGrid, Parameter, Role};
 pub(crate) use parameter::{Number, Shape};
 pub use rules::{Paging, Rules};
 pub use signal::{Mark, Signal, Start};
+pub(crate) use stamp::Purpose;
+pub use stamp::Stamp;
 pub use tenure_kernels::Module;
 pub(crate) use timeline::{Owner, Registration, Stage, Timeline, Waiter};
+pub use web_time::Instant;
 
 pub use crate::values::{BLOCK_ALIGNMENT, Deadline, Process, StreamId};

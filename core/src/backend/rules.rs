@@ -20,6 +20,9 @@ pub struct Rules {
     /// Work starts only when flushed, so core flushes after this many submissions, or sooner if the
     /// stream [is full](super::Stream::is_full).
     pub batch_size: Option<u32>,
+    /// The driver has no indirect launch. WGSL then gets a second program, whose fixed grid loops
+    /// over the workgroups, and for native code core reads the counts back.
+    pub loops_over_workgroups: bool,
     /// Device memory can be reserved as addresses, and mapped later.
     pub paging: Option<Paging>,
     /// Shareable memory comes in multiples of this.
@@ -45,6 +48,7 @@ impl Default for Rules {
             fresh_memory_is_zero: false,
             release_is_ordered: false,
             batch_size: None,
+            loops_over_workgroups: false,
             paging: None,
             shareable_unit: 4096,
         }

@@ -8,7 +8,7 @@ use std::{
     cell::Cell,
     collections::{BTreeMap, VecDeque},
     sync::{
-        Arc, OnceLock, Weak,
+        Arc, LazyLock, OnceLock, Weak,
         atomic::{AtomicU32, AtomicU64, Ordering},
     },
     task::Waker,
@@ -133,6 +133,15 @@ impl Timeline {
         timeline.launches_done.store(0, Ordering::Relaxed);
         *timeline.owner.lock() = Some((owner, stream));
         timeline
+    }
+
+    /// That of work which has been captured, and which nothing can wait for.
+    pub(super) fn of_captures() -> &'static Self {
+        static CAPTURES: LazyLock<Timeline> = LazyLock::new(|| Timeline {
+            failure: Error::InCapture { what: "a wait for captured work" }.into(),
+            ..Timeline::default()
+        });
+        &CAPTURES
     }
 
     /// Its stream has closed.

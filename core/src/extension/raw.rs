@@ -21,7 +21,7 @@ use crate::{
     values::{Access, Caller, Ending, Error, HoldKind, MemoryKind, Patience, Result, SlowPath},
     work::{
         queue::QueueCore,
-        read::{Advance, ReadBack},
+        read::ReadBack,
         step::{Intent, Use},
         write::Write,
     },
@@ -100,7 +100,7 @@ impl RawBuffer {
         if data.len() as u64 > self.bytes {
             return Err(Error::LengthMismatch { from: data.len() as u64, to: self.bytes });
         }
-        QueueCore::home_of(self).run(&Write { to: self, data }, caller)
+        QueueCore::home_of(self).run_now(&Write { to: self, data }, caller)
     }
 
     /// Ends its generation, unless it is of an arena, and so cannot die alone.
@@ -182,15 +182,8 @@ impl Reading {
     /// # Errors
     /// Those of [`Queue::read`].
     pub fn finish(self, target: &mut [u8]) -> Result<()> {
-        loop {
-            match self.0.advance(target)? {
-                Advance::Done => return Ok(()),
-                Advance::More => {}
-                Advance::Needs(fence) => {
-                    fence.timeline.sleep(fence.value, Stage::for_application(), None)?
-                }
-            }
-        }
+        let stage = Stage::for_application();
+        self.0.finish(target, |fence| fence.timeline.sleep(fence.value, stage, None))
     }
 }
 

@@ -6,7 +6,9 @@ use std::{
     panic::{AssertUnwindSafe, catch_unwind},
 };
 
-use super::thread_state::{HAS_DEFERRED, IS_RESERVED, NESTED_JOBS, SECTIONS, defer, next_deferred};
+use super::thread_state::{
+    HAS_DEFERRED, IS_RESERVED, NESTED_CALLS, NESTED_JOBS, SECTIONS, defer, next_deferred,
+};
 
 /// A job that is caused by this many others, one within the next, waits until the innermost returns.
 const MOST_NESTED: u32 = 16;
@@ -35,7 +37,15 @@ pub fn contain<R>(call: impl FnOnce() -> R) -> Option<R> {
     debug_assert!(!is_under_lock(), "foreign code would run under a lock");
     // What it panics with has a destructor too.
     let dispose = |panic| catch_unwind(AssertUnwindSafe(|| drop(panic))).map_err(std::mem::forget);
-    catch_unwind(AssertUnwindSafe(call)).map_err(dispose).ok()
+    let depth = NESTED_CALLS.replace(NESTED_CALLS.get() + 1);
+    let result = catch_unwind(AssertUnwindSafe(call)).map_err(dispose).ok();
+    NESTED_CALLS.set(depth);
+    result
+}
+
+/// How many calls of foreign code this thread is in.
+pub(crate) fn depth() -> u32 {
+    NESTED_CALLS.get()
 }
 
 /// Something depends on the calling thread, so a buffer that is freed on it has its release callbacks run

@@ -11,7 +11,7 @@ mod relief;
 mod thread_state;
 
 pub use call::{Foreign, Section, contain, reserve_this_thread, run};
-pub(crate) use call::{is_reserved_thread, is_under_lock};
+pub(crate) use call::{depth, is_reserved_thread, is_under_lock};
 pub use dispatcher::Dispatcher;
 pub use lock::{Condvar, Mutex, MutexGuard};
 pub(crate) use relief::call_for_relief;

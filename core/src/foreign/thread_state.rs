@@ -12,8 +12,9 @@ pub(super) const HAS_DEFERRED: u32 = 1 << 31;
 thread_local! {
     pub(super) static SECTIONS: Cell<u32> = const { Cell::new(0) };
     pub(super) static NESTED_JOBS: Cell<u32> = const { Cell::new(0) };
+    pub(super) static NESTED_CALLS: Cell<u32> = const { Cell::new(0) };
     pub(super) static IS_RESERVED: Cell<bool> = const { Cell::new(false) };
- static DEFERRED: Cell<Option<ManuallyDrop<VecDeque<Job>>>> = const { Cell::new(None) };
+    static DEFERRED: Cell<Option<ManuallyDrop<VecDeque<Job>>>> = const { Cell::new(None) };
 }
 
 pub(super) fn defer(job: Job) {

@@ -57,7 +57,10 @@ impl DeviceCore {
         let number = OPENED.fetch_add(1, Ordering::Relaxed);
         let name = format!("{} ({} device #{number})", info.name, info.backend);
         restrict(&mut info.capabilities, options);
-        let driver = Arc::new(Driver::new(backend, info, rules, name));
+        let driver = Arc::new(Driver::new(backend, info, rules, name, options.is_timed()));
+        if options.is_timed() && !driver.info.capabilities.timestamps {
+            log::warn!("{} has no timestamps, so its work is not timed", driver.health.name);
+        }
         let device = Arc::new(Self {
             streams: std::array::from_fn(|_| OnceLock::new()),
             allocator: Allocator::new(driver.clone(), options),

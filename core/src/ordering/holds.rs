@@ -35,6 +35,11 @@ impl Pass {
         Self(Some(Arc::new(Chain { number, length, outer })))
     }
 
+    /// What it has in common with its clones alone.
+    pub fn identity(&self) -> u64 {
+        self.0.as_ref().map_or(0, |chain| chain.number)
+    }
+
     /// From the innermost hold outwards.
     fn chain(&self) -> impl Iterator<Item = &Arc<Chain>> {
         std::iter::successors(self.0.as_ref(), |chain| chain.outer.0.as_ref())

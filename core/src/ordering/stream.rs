@@ -173,10 +173,12 @@ impl LockedStream<'_> {
         Ok(())
     }
 
-    /// Where the next submission ends.
+    /// Where the next submission ends. One of many `commands` takes as many values, so that the limit
+    /// on work in flight counts them.
     #[inline]
-    pub fn next_point(&self) -> Point {
-        Point::new(self.stream.id, self.stream.timeline.submitted() + 1)
+    pub fn next_point(&self, commands: u32) -> Point {
+        let values = u64::from(commands).clamp(1, MOST_IN_FLIGHT / 8);
+        Point::new(self.stream.id, self.stream.timeline.submitted() + values)
     }
 
     /// Ends a submission, whose point has been [published](Timeline::set_submitted).
@@ -188,9 +190,9 @@ impl LockedStream<'_> {
 
     /// Counts a submission towards the batch, and flushes that if it is full. Returns whether it has.
     #[inline]
-    pub fn flush_if_full(&mut self, verb: Verb, patience: Patience) -> Result<bool> {
+    pub fn flush_if_full(&mut self, verb: Verb, commands: u32, patience: Patience) -> Result<bool> {
         let weight = if verb == Verb::Write { 1 } else { WRITES_TO_A_SUBMISSION };
-        self.state.unflushed = self.state.unflushed.saturating_add(weight);
+        self.state.unflushed = self.state.unflushed.saturating_add(commands.saturating_mul(weight));
         let batch_is_full = self.driver.rules.batch_size.is_some_and(|size| {
             self.state.unflushed / WRITES_TO_A_SUBMISSION >= size || self.state.backend.is_full()
         });
@@ -202,7 +204,7 @@ impl LockedStream<'_> {
 
     /// A new point that follows whatever other code has put on the stream.
     pub fn pass_foreign_work(&mut self) -> Point {
-        let point = self.next_point();
+        let point = self.next_point(1);
         self.stream.timeline.set_submitted(point.value());
         self.commit();
         point

@@ -87,8 +87,22 @@ pub enum Event {
         verb: Verb,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         kernel: Option<Arc<str>>,
+        /// For a replay: its kernels, each with the number of its launches.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        launches: Vec<(Arc<str>, u64)>,
         accesses: Vec<BufferAccess>,
         site: Site,
+    },
+    /// The device ran one command of the work that ends at `fence`, from `start` to `end` on the
+    /// trace's clock. Only with [timing](crate::DeviceOptions::timing).
+    #[non_exhaustive]
+    Ran {
+        fence: Point,
+        verb: Verb,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        kernel: Option<Arc<str>>,
+        start: u64,
+        end: u64,
     },
     /// The work that ends at `waiter` was made to wait for another timeline's `fence`.
     #[non_exhaustive]
@@ -170,6 +184,10 @@ pub enum Verb {
     Grow,
     /// A move of unified memory.
     Prefetch,
+    /// All the work of a graph.
+    Replay,
+    /// The start or the stop of a timer.
+    Timestamp,
 }
 
 /// Why a thread blocked.

@@ -9,6 +9,8 @@ use std::{
     },
 };
 
+use web_time::Instant;
+
 use super::{
     event::{Event, Header},
     sink::Sink,
@@ -77,6 +79,13 @@ impl Recorder {
     fn distribute(&self, event: Event) {
         if self.process.is_current() {
             self.outlets.lock().distribute(event);
+        }
+    }
+
+    /// For an event with times of its own. `event` is told when each trace began.
+    pub fn emit_since(&self, event: impl Fn(Instant) -> Event) {
+        if self.process.is_current() {
+            self.outlets.lock().sinks.iter().for_each(|sink| sink.push(event(sink.began)));
         }
     }
 

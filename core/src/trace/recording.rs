@@ -71,12 +71,12 @@ impl fmt::Debug for Recording {
 /// `run.trace`, `run.trace.1` and so on.
 pub(crate) fn record_from_environment(subject: &Arc<dyn Subject>) -> Result<()> {
     static STARTED: AtomicU32 = AtomicU32::new(0);
-    let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
     #[cfg(any(unix, windows))]
-    if variable("TENURE_ATTACH").is_some_and(|value| value != "0") {
+    if crate::values::is_switched_on("TENURE_ATTACH") {
         super::attach::listen(subject)?;
     }
-    let Some(mut path) = variable("TENURE_TRACE") else { return Ok(()) };
+    let path = std::env::var_os("TENURE_TRACE").filter(|path| !path.is_empty());
+    let Some(mut path) = path else { return Ok(()) };
     if let number @ 1.. = STARTED.fetch_add(1, Ordering::Relaxed) {
         path.push(format!(".{number}"));
     }

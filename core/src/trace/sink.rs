@@ -35,7 +35,7 @@ pub(super) enum Writer {
 }
 
 pub(super) struct Sink {
-    began: Instant,
+    pub began: Instant,
     pub overflow: Overflow,
     pub writer: OnceLock<Writer>,
     unwritten: Mutex<Unwritten>,
@@ -100,7 +100,7 @@ impl Sink {
             unwritten.lost += 1;
         } else if !unwritten.is_closed {
             // The output may be waiting for that very fence.
-            if is_full && !matches!(event, Event::Reach { .. }) {
+            if is_full && !matches!(event, Event::Reach { .. } | Event::Ran { .. }) {
                 let sink = self.clone();
                 foreign::run(move || sink.wait_for_writer(|it| it.backlog() >= BACKLOG));
             }

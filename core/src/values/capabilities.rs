@@ -139,6 +139,7 @@ impl DeviceInfo {
                 int64: false,
                 float_atomics: false,
                 immediates: false,
+                timestamps: false,
                 limits: Limits::PORTABLE,
             },
         }
@@ -171,6 +172,9 @@ pub struct Capabilities {
     pub float_atomics: bool,
     /// Whether kernels can declare a `var<immediate>`, of up to [`Limits::immediate_bytes`].
     pub immediates: bool,
+    /// Whether it can tell when its work starts and ends, for a [`Timer`](crate::Timer) and for
+    /// [`DeviceOptions::timing`](crate::DeviceOptions::timing).
+    pub timestamps: bool,
     /// Its sizes and counts.
     pub limits: Limits,
 }

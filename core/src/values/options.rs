@@ -26,6 +26,7 @@ pub struct DeviceOptions {
     pub portable: bool,
     #[doc(hidden)]
     pub single_stream: bool,
+    timing: Option<bool>,
 }
 
 impl DeviceOptions {
@@ -78,6 +79,18 @@ impl DeviceOptions {
     pub fn single_stream(self, single_stream: bool) -> Self {
         Self { single_stream, ..self }
     }
+
+    /// Puts the device's own start and end of each launch, copy and fill in its traces, if it
+    /// [has timestamps](crate::Capabilities::timestamps). The default is what `TENURE_TIMING` says.
+    #[must_use]
+    pub fn timing(self, timing: bool) -> Self {
+        Self { timing: Some(timing), ..self }
+    }
+
+    #[doc(hidden)]
+    pub fn is_timed(&self) -> bool {
+        self.timing.unwrap_or_else(|| is_switched_on("TENURE_TIMING"))
+    }
 }
 
 /// How freed memory is kept for reuse.
@@ -92,4 +105,9 @@ pub enum Pooling {
     /// Each buffer is a driver allocation of its own, given back once the work on it is done.
     /// For tools that watch the driver's allocations.
     Off,
+}
+
+/// Whether the environment has `variable`, as anything but nothing or `0`.
+pub(crate) fn is_switched_on(variable: &str) -> bool {
+    std::env::var_os(variable).is_some_and(|value| !value.is_empty() && value != "0")
 }

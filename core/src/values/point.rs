@@ -49,7 +49,7 @@ impl Point {
         self.stream().index()
     }
 
-    /// The place on that timeline. Each submission takes the next value.
+    /// The place on that timeline. Each submission takes the next value, and a replay one for each command.
     pub fn value(self) -> u64 {
         self.0.get() & (Self::SET.get() - 1)
     }

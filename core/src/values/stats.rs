@@ -100,10 +100,12 @@ pub enum SlowPath {
     EarlyRelease,
     /// A buffer was copied through shared host memory, on its way to or from another process.
     CopiedShare,
+    /// The host waited for the counts of an indirect launch, because the kernel is native code.
+    IndirectOnHost,
 }
 
 impl SlowPath {
-    pub(super) const ALL: [Self; 10] = [
+    pub(super) const ALL: [Self; 11] = [
         Self::UnalignedTransfer,
         Self::CopyWithinBuffer,
         Self::UnalignedBinding,
@@ -114,6 +116,7 @@ impl SlowPath {
         Self::UnstagedWrite,
         Self::EarlyRelease,
         Self::CopiedShare,
+        Self::IndirectOnHost,
     ];
 
     /// How to avoid it.
@@ -128,6 +131,7 @@ impl SlowPath {
             Self::OvertakenRead => "wait for a large read before changing or freeing its buffer",
             Self::UnstagedWrite => "await a write's fence after every few MiB",
             Self::EarlyRelease => "await the work on freed buffers before making more",
+            Self::IndirectOnHost => "give the kernel a WGSL form, and the machine NVRTC",
             Self::CopiedShare => {
                 "make it on `queue.shareable()`, with both processes on CUDA or on the host"
             }
@@ -148,6 +152,7 @@ impl fmt::Display for SlowPath {
             Self::UnstagedWrite => "unstaged write",
             Self::EarlyRelease => "early release",
             Self::CopiedShare => "copied share",
+            Self::IndirectOnHost => "indirect launch through the host",
         })
     }
 }

@@ -1,8 +1,9 @@
 //! Work as values. An [operation](plan::Operation) is checked, planned as steps that the backend
-//! can take, and then [submitted](submit) step by step.
+//! can take, and then [submitted](submit) step by step, or kept in a [graph].
 
 pub(crate) mod arguments;
 pub(crate) mod copy;
+pub(crate) mod graph;
 pub(crate) mod host_access;
 pub(crate) mod kernel;
 pub(crate) mod launch;
@@ -10,6 +11,7 @@ pub(crate) mod loan;
 pub(crate) mod plan;
 pub(crate) mod queue;
 pub(crate) mod read;
+pub(crate) mod record;
 pub(crate) mod resize;
 pub(crate) mod step;
 pub(crate) mod submit;

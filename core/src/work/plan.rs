@@ -82,9 +82,13 @@ impl<'a> Plan<'a> {
     }
 
     #[inline]
-    fn submit(&self) -> Result<Fence> {
+    fn submit(&self, is_captured: bool) -> Result<Fence> {
         let submit = |(action, uses): &(Action<'a>, Range<usize>)| {
-            self.queue.submit_step(Step { action, uses: &self.uses[uses.clone()] }, self.caller)
+            let step = Step { action, uses: &self.uses[uses.clone()] };
+            match is_captured {
+                true => self.queue.capture_step(step, self.caller),
+                false => self.queue.submit_step(step, self.caller),
+            }
         };
         if let [only] = &self.steps[..] {
             return submit(only);
@@ -96,9 +100,24 @@ impl<'a> Plan<'a> {
 }
 
 impl QueueCore {
-    /// Checks an operation, plans it, and submits the plan.
+    /// Checks an operation, plans it, and submits the plan, or adds it to this thread's capture.
     #[inline]
     pub fn run(&self, operation: &impl Operation, caller: Caller) -> Result<Fence> {
+        self.run_as(operation, self.is_capturing()?, caller)
+    }
+
+    /// For the end of something that began outside any capture.
+    pub fn run_now(&self, operation: &impl Operation, caller: Caller) -> Result<Fence> {
+        self.run_as(operation, false, caller)
+    }
+
+    #[inline]
+    fn run_as(
+        &self,
+        operation: &impl Operation,
+        is_captured: bool,
+        caller: Caller,
+    ) -> Result<Fence> {
         let (temporaries, uses, steps) =
             (&Temporaries::default(), SmallVec::new(), SmallVec::new());
         let mut plan = Plan { queue: self, caller, uses, own_uses: 0, steps, temporaries };
@@ -106,10 +125,10 @@ impl QueueCore {
         plan.own_uses = plan.uses.len();
         self.check_handles(&plan.uses)?;
         operation.plan(&mut plan)?;
-        plan.submit()
+        plan.submit(is_captured)
     }
 
-    /// Like [`run`](Self::run), for an operation that is one step.
+    /// Like [`run_now`](Self::run_now), for an operation that is one step.
     pub fn run_step(&self, action: Action<'_>, uses: &[Use<'_>], caller: Caller) -> Result<Fence> {
         self.check_handles(uses)?;
         self.submit_step(Step { action: &action, uses }, caller)

@@ -51,11 +51,23 @@ impl QueueCore {
     /// A buffer that serves one call's detour.
     pub fn temporary(&self, bytes: u64, contents: Contents, caller: Caller) -> Result<RawBuffer> {
         let spec = BufferSpec { kind: MemoryKind::Device, ..self.spec(bytes, caller) };
-        Allocation::for_queue(&self.device, self.id, &spec, contents).map(RawBuffer::whole)
+        self.allocate(&spec, contents).map(RawBuffer::whole)
+    }
+
+    #[inline]
+    pub fn allocate(&self, spec: &BufferSpec, contents: Contents) -> Result<Arc<Allocation>> {
+        let allocation = Allocation::for_queue(&self.device, self.id, spec, contents)?;
+        if matches!(self.is_capturing(), Ok(true)) {
+            self.capture_allocation(&allocation, contents);
+        }
+        Ok(allocation)
     }
 
     pub fn fence(&self) -> Fence {
-        self.stream.latest_fence()
+        match self.is_capturing() {
+            Ok(true) => Fence::captured(),
+            _ => self.stream.latest_fence(),
+        }
     }
 
     pub fn flush(&self, patience: Patience) -> Result<()> {

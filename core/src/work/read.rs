@@ -72,6 +72,7 @@ enum Overdraft {
 impl ReadBack {
     /// Waits only if the bytes are leased for writing, and then as taking a lease does.
     pub fn start(queue: &QueueCore, from: &RawBuffer, caller: Caller) -> Result<Arc<Self>> {
+        queue.refuse_in_capture("a read")?;
         queue.check_handles(&[Use::of(from, Intent::Read)])?;
         if !is_leased(from.live(&mut from.allocation.state.lock())?, from, queue)? {
             return Self::begin(queue, from, caller);
@@ -120,6 +121,17 @@ impl ReadBack {
             Next::Piece { .. } | Next::Done => Advance::Done,
             Next::After(fence) => Advance::Needs(fence),
         })
+    }
+
+    /// Fills `target`, with `wait` for each piece that has yet to come.
+    pub fn finish(&self, target: &mut [u8], wait: impl Fn(Fence) -> Result<()>) -> Result<()> {
+        loop {
+            match self.advance(target)? {
+                Advance::Done => return Ok(()),
+                Advance::More => {}
+                Advance::Needs(fence) => wait(fence)?,
+            }
+        }
     }
 
     /// Copies the next piece, of at most [`PIECE`] bytes, to the start of `into`. Never waits.

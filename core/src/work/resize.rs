@@ -38,6 +38,7 @@ impl QueueCore {
         if bytes == raw.bytes {
             return Ok(self.fence());
         }
+        self.refuse_in_capture("growing a buffer")?;
         let (spec, allocator) =
             (self.spec_for_resizing(raw, bytes, caller), &self.device.allocator);
         let fence = match resizing.block {
@@ -54,6 +55,7 @@ impl QueueCore {
         let Some(block) = resizing.block.filter(|_| bytes < raw.bytes) else {
             return Ok(self.fence());
         };
+        self.refuse_in_capture("truncating a buffer")?;
         let (spec, allocator) =
             (self.spec_for_resizing(raw, bytes, caller), &self.device.allocator);
         let fence = self.resize_in_place(raw, &spec)?;

@@ -1,10 +1,13 @@
 //! The unit of work: an action on some bytes, which takes one point of a timeline.
 
-use std::ops::Range;
+use std::{
+    ops::Range,
+    sync::{Arc, OnceLock},
+};
 
 use super::{arguments::Slot, kernel::Compiled};
 use crate::{
-    backend::Object,
+    backend::{CommandList, Object},
     ordering::allocation::{Allocation, Live, RawBuffer},
     trace::Verb,
     values::{Access, Frontier, Patience, Result, Side, StreamId},
@@ -57,13 +60,17 @@ pub(crate) enum Action<'a> {
     },
     /// One device's half of a copy between two.
     CopyBetweenPeers,
-    /// A use for each slot that is not passed by value.
+    /// A use for each slot that is not passed by value. With no `count`, one more has the counts.
     Launch {
-        kernel: &'a Compiled,
+        kernel: &'a Arc<Compiled>,
         program: &'a Object,
         slots: &'a [Slot<'a>],
-        workgroups: [u32; 3],
+        count: Option<[u32; 3]>,
     },
+    /// At least one use for each of the buffers.
+    Replay(&'a Replay<'a>),
+    /// Nothing, at a moment that the device tells.
+    Timestamp(&'a Arc<OnceLock<u64>>),
     /// Zeros in the rest of a buffer's last word.
     ClearPadding,
     /// Nothing but the zeros that the use is owed.
@@ -76,6 +83,32 @@ pub(crate) enum Action<'a> {
     Resize(u64),
     /// Copies the first use's buffer to the second, trades their blocks, and gives the first this size.
     Relocate(u64),
+}
+
+/// Commands of a graph, and what they run on.
+pub(crate) struct Replay<'a> {
+    pub label: Option<&'a Arc<str>>,
+    pub commands: &'a CommandList,
+    /// What the backend has made of them.
+    pub prepared: Option<&'a Object>,
+    /// Their kernels, each with the number of its launches.
+    pub launches: &'a [(Arc<str>, u64)],
+    /// By the numbers that they have in the commands.
+    pub buffers: &'a [Fixed],
+}
+
+/// An allocation as a graph has it.
+pub(crate) struct Fixed {
+    pub whole: RawBuffer,
+    /// How often it had been resized when it was captured.
+    pub resizes: u64,
+}
+
+impl Fixed {
+    /// A use of none of its bytes, which finds where it starts.
+    pub fn start(&self) -> Use<'_> {
+        Use::part(&self.whole, 0, 0, Intent::Read)
+    }
 }
 
 impl<'a> Use<'a> {
@@ -125,10 +158,30 @@ impl Action<'_> {
             | Self::CopyRows { .. }
             | Self::CopyBetweenPeers => Verb::Copy,
             Self::Launch { .. } => Verb::Launch,
+            Self::Replay(_) => Verb::Replay,
+            Self::Timestamp(_) => Verb::Timestamp,
             Self::Lease => Verb::Lease,
             Self::Wait(_) => Verb::Wait,
             Self::Prefetch(_) => Verb::Prefetch,
             Self::Resize(_) | Self::Relocate(_) => Verb::Grow,
+        }
+    }
+
+    /// How many submissions it counts as.
+    #[inline]
+    pub fn weight(&self) -> u32 {
+        match self {
+            Self::Replay(replay) => replay.commands.len().try_into().unwrap_or(u32::MAX),
+            _ => 1,
+        }
+    }
+
+    #[inline]
+    pub fn launches(&self) -> u64 {
+        match self {
+            Self::Launch { .. } => 1,
+            Self::Replay(replay) => replay.launches.iter().map(|(_, count)| count).sum(),
+            _ => 0,
         }
     }
 

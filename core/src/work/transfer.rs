@@ -46,9 +46,14 @@ impl QueueCore {
     ) -> Result<Transfer> {
         source.check(&[Use::of(from, Intent::Read)])?;
         self.check(&[Use::of(to, Intent::Overwrite)])?;
+        let is_within_device = Arc::ptr_eq(&source.device, &self.device);
+        if !is_within_device {
+            self.refuse_in_capture("a transfer between devices")?;
+            source.refuse_in_capture("a transfer between devices")?;
+        }
         Ok(Transfer::Submitted(if from.bytes == 0 {
             vec![self.fence()]
-        } else if Arc::ptr_eq(&source.device, &self.device) {
+        } else if is_within_device {
             vec![self.run(&CopyAll { from, to }, caller)?]
         } else if self.device.backend.is_peer(&*source.device.backend) {
             let copied = self.copy_from_peer(source, from, to, caller)?;

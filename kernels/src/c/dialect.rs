@@ -57,7 +57,7 @@ impl Dialect {
     }
 }
 
-const AXES: [char; 3] = ['x', 'y', 'z'];
+pub(super) const AXES: [char; 3] = ['x', 'y', 'z'];
 
 const CUDA: Spelling = Spelling {
     prelude: "\

@@ -65,7 +65,7 @@ impl Unit<'_> {
     }
 
     fn built_in(&mut self, built_in: BuiltIn) -> String {
-        let (spelling, size) = (self.spelling, self.module.workgroup_size());
+        let size = self.module.workgroup_size();
         let parts = match built_in {
             BuiltIn::LocalInvocationIndex => return self.local_index(),
             BuiltIn::SubgroupSize => return "32u".to_owned(),
@@ -73,10 +73,10 @@ impl Unit<'_> {
             BuiltIn::SubgroupId => return format!("({} / 32u)", self.local_index()),
             BuiltIn::NumSubgroups => return format!("{}u", self.invocations().div_ceil(32)),
             BuiltIn::LocalInvocationId => [0, 1, 2].map(|axis| self.local_id(axis)),
-            BuiltIn::WorkGroupId => [0, 1, 2].map(spelling.workgroup_id),
-            BuiltIn::NumWorkGroups => [0, 1, 2].map(spelling.workgroup_count),
+            BuiltIn::WorkGroupId => [0, 1, 2].map(|axis| self.workgroup_id(axis)),
+            BuiltIn::NumWorkGroups => [0, 1, 2].map(|axis| self.workgroup_count(axis)),
             BuiltIn::GlobalInvocationId => [0, 1, 2].map(|axis| {
-                let workgroup = (spelling.workgroup_id)(axis);
+                let workgroup = self.workgroup_id(axis);
                 match size[axis] {
                     1 => workgroup,
                     size => format!("({workgroup} * {size}u + {})", self.local_id(axis)),

@@ -20,9 +20,11 @@ const LARGEST_TUNED_KERNEL: usize = 20_000;
 pub(super) fn translate(
     module: &Module,
     spelling: &'static Spelling,
+    indirect_limit: Option<[u32; 3]>,
 ) -> Result<Translation, Error> {
     let mut unit = Unit::new(module, spelling);
-    unit.copied_uniforms = uniforms_by_value(module, spelling)?;
+    unit.indirect_limit = indirect_limit;
+    unit.copied_uniforms = uniforms_by_value(module, spelling, indirect_limit.is_some())?;
     let summary = unit.entry_summary().clone();
 
     let mut kernel = Kernel::default();
@@ -30,13 +32,19 @@ pub(super) fn translate(
     kernel.declare_variables(&mut unit);
     let entry = format!("{}kernel", unit.variants[unit.ir.functions.len()].name);
     kernel.call(&mut unit, &entry, &summary);
+    if let Some(limit) = indirect_limit {
+        let (declared, each) = unit.loop_over_workgroups(limit, &kernel.body);
+        kernel.parameters.push(Parameter::Address { binding: used_bindings(module).count() });
+        kernel.declared.extend(declared);
+        kernel.body = each;
+    }
     if let Some(what) = unit.unsupported {
         return Err(Error::new(format!("cannot translate {what} to C")));
     }
 
     let head = (spelling.kernel)(module.workgroup_size());
-    let launched =
-        format!("{head} {entry}{} {}\n", parameters(&kernel.declared), block(&kernel.body));
+    let body = block(&(kernel.setup + &kernel.body));
+    let launched = format!("{head} {entry}{} {body}\n", parameters(&kernel.declared));
     let title = format!("// Translated from WGSL by Tenure {}.\n", env!("CARGO_PKG_VERSION"));
     let parts = [
         title,
@@ -57,10 +65,11 @@ fn used_bindings(module: &Module) -> impl Iterator<Item = (&Binding, Handle<Glob
 fn uniforms_by_value(
     module: &Module,
     spelling: &Spelling,
+    is_indirect: bool,
 ) -> Result<HashSet<Handle<GlobalVariable>>, Error> {
     let address = if spelling.takes_offsets { 16 } else { 8 };
     let lengths = used_bindings(module).filter(|(it, _)| it.space != Space::Uniform).count();
-    let count = used_bindings(module).count();
+    let count = used_bindings(module).count() + usize::from(is_indirect);
     let Some(mut room) = spelling.parameter_bytes.checked_sub(address * count + 8 * lengths) else {
         return Err(Error::new(format!("{count} bindings are more than a launch can pass")));
     };
@@ -81,6 +90,8 @@ fn uniforms_by_value(
 struct Kernel {
     parameters: Vec<Parameter>,
     declared: Vec<String>,
+    /// What serves any number of workgroups, and what each one does.
+    setup: String,
     body: String,
     /// The pointer that is passed for each global.
     pointers: BTreeMap<Handle<GlobalVariable>, String>,
@@ -106,7 +117,7 @@ impl Kernel {
                 // even where the other branch was taken.
                 let ty = unit.ty(unit.ir.global_variables[global].ty);
                 let choice = unit.choose_scalars(ty, &given, [&format!("(*{name})"), &value]);
-                self.body += &format!("const {target} {chosen} = {};\n", bare(&choice));
+                self.setup += &format!("const {target} {chosen} = {};\n", bare(&choice));
                 self.pointers.insert(global, format!("&{chosen}"));
             }
         }
@@ -129,7 +140,7 @@ impl Kernel {
         }
         let [base, offset] = ["base", "offset"].map(|suffix| unit.beside(global, suffix));
         self.declared.extend([format!("{bytes}{restrict} {base}"), format!("u64 {offset}")]);
-        self.body += &format!("{pointer} {name} = ({pointer})({base} + {offset});\n");
+        self.setup += &format!("{pointer} {name} = ({pointer})({base} + {offset});\n");
         base
     }
 
@@ -145,7 +156,8 @@ impl Kernel {
             );
         }
         let (offset, stride) = (array.offset, array.stride);
-        self.body += &format!("const u32 {length} = array_count({bytes}, {offset}u, {stride}u);\n");
+        self.setup +=
+            &format!("const u32 {length} = array_count({bytes}, {offset}u, {stride}u);\n");
     }
 
     fn declare_variables(&mut self, unit: &mut Unit<'_>) {
@@ -165,7 +177,11 @@ impl Kernel {
                 let (words, count) =
                     (unit.beside(global, "words"), unit.bytes(variable.ty).div_ceil(16) * 4);
                 let (target, first) = (unit.global_target(global), unit.local_index());
-                self.body += &format!("{} {words}[{count}];\n", unit.spelling.workgroup);
+                // OpenCL has such arrays only outside any block. PTX is matched by its source's text, so
+                // in a direct launch they stay in their order.
+                let scope =
+                    if unit.indirect_limit.is_some() { &mut self.setup } else { &mut self.body };
+                *scope += &format!("{} {words}[{count}];\n", unit.spelling.workgroup);
                 zeroing += &format!(
                     "for (u32 i = {first}; i < {count}u; i += {threads}u) {words}[i] = 0u;\n"
                 );

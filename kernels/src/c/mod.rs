@@ -22,6 +22,7 @@ mod expression;
 mod function;
 mod geometry;
 mod halves;
+mod indirect;
 mod inputs;
 mod kernel;
 mod lanes;
@@ -45,6 +46,8 @@ mod types;
 mod unit;
 mod unrolling;
 mod variants;
+
+pub use indirect::fixed_grid;
 
 use crate::{Error, Module, limits};
 
@@ -101,6 +104,17 @@ pub enum Parameter {
 
 /// Translates `module`. The same module always gives the same text.
 pub fn translate(module: &Module, dialect: Dialect) -> Result<Translation, Error> {
-    limits::on_deep_stack(|| kernel::translate(module, dialect.spelling()))
+    translate_for(module, dialect, None)
+}
+
+/// Like [`translate`]. With a `limit` of workgroups, the kernel is for indirect launches: it takes the
+/// [address](Parameter::Address) of three counts as one more binding, and any grid along x runs that
+/// many workgroups, or none if a count is over its limit.
+pub fn translate_for(
+    module: &Module,
+    dialect: Dialect,
+    limit: Option<[u32; 3]>,
+) -> Result<Translation, Error> {
+    limits::on_deep_stack(|| kernel::translate(module, dialect.spelling(), limit))
         .map_err(|error| module.place(error))
 }

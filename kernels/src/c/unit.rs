@@ -34,6 +34,8 @@ pub(super) struct Unit<'a> {
     pub patience: usize,
     /// What is written from now on runs only when the wide bindings are aligned.
     pub is_aligned: bool,
+    /// The limit of workgroups, if the kernel is for indirect launches.
+    pub indirect_limit: Option<[u32; 3]>,
     /// Types and constants, helpers, and the source's functions: each after all that it needs.
     pub declarations: String,
     pub helpers: String,
@@ -85,6 +87,7 @@ impl<'a> Unit<'a> {
             variants,
             patience: PATIENCE,
             is_aligned: false,
+            indirect_limit: None,
             declarations: String::new(),
             helpers: String::new(),
             code: String::new(),

@@ -10,8 +10,8 @@ use std::{
 };
 
 use cudarc::driver::sys::{
-    self, CUDA_MEMCPY2D, CUcontext, CUdevice, CUdeviceptr, CUevent, CUfunction, CUipcMemHandle,
-    CUkernel, CUlibrary, CUstream,
+    self, CUDA_MEMCPY2D, CUcontext, CUdevice, CUdeviceptr, CUevent, CUfunction, CUgraph,
+    CUgraphExec, CUipcMemHandle, CUkernel, CUlibrary, CUstream,
 };
 
 use super::{NoDriver, Status, Version};
@@ -25,6 +25,8 @@ macro_rules! functions {
             /// The form that drivers of both major versions have, which CUDA 13's header hides.
             pub(super) cuMemPrefetchAsync:
                 unsafe extern "C" fn(CUdeviceptr, usize, CUdevice, CUstream) -> Status,
+            /// Likewise.
+            pub(super) cuEventElapsedTime: unsafe extern "C" fn(*mut f32, CUevent, CUevent) -> Status,
             /// Since CUDA 12.4.
             pub(super) cuKernelGetParamInfo:
                 Option<unsafe extern "C" fn(CUkernel, usize, *mut usize, *mut usize) -> Status>,
@@ -37,6 +39,7 @@ macro_rules! functions {
                     Ok(Self {
                         $($name: symbol(stringify!($name))?,)*
                         cuMemPrefetchAsync: symbol("cuMemPrefetchAsync")?,
+                        cuEventElapsedTime: symbol("cuEventElapsedTime")?,
                         cuKernelGetParamInfo: symbol("cuKernelGetParamInfo").ok(),
                     })
                 }
@@ -110,6 +113,13 @@ functions! {
     cuEventRecord(CUevent, CUstream);
     cuEventQuery(CUevent);
     cuEventSynchronize(CUevent);
+
+    cuStreamBeginCapture_v2(CUstream, Enum);
+    cuStreamEndCapture(CUstream, *mut CUgraph);
+    cuGraphInstantiateWithFlags(*mut CUgraphExec, CUgraph, u64);
+    cuGraphDestroy(CUgraph);
+    cuGraphLaunch(CUgraphExec, CUstream);
+    cuGraphExecDestroy(CUgraphExec);
 
     cuMemcpyAsync(CUdeviceptr, CUdeviceptr, usize, CUstream);
     cuMemcpy2DAsync_v2(*const CUDA_MEMCPY2D, CUstream);

@@ -23,7 +23,26 @@ unsafe impl Sync for Event {}
 
 impl Event {
     pub fn new(context: &Arc<Context>) -> Result<Self, Fault> {
-        let (mut handle, flags) = (null_mut(), event::DISABLE_TIMING | event::BLOCKING_SYNC);
+        Self::with_flags(context, event::DISABLE_TIMING | event::BLOCKING_SYNC)
+    }
+
+    /// One that notes its time, which makes recording it several times as costly.
+    pub fn timed(context: &Arc<Context>) -> Result<Self, Fault> {
+        Self::with_flags(context, 0)
+    }
+
+    /// The nanoseconds since `earlier`. Both are timed, and have happened. The driver gives 24 bits.
+    pub fn since(&self, earlier: &Self) -> Result<i64, Fault> {
+        let mut milliseconds = 0.0;
+        // SAFETY: both events are alive, and the pointer is to a local.
+        self.context.relaxed(|api| unsafe {
+            call!(api, cuEventElapsedTime(&mut milliseconds, earlier.handle, self.handle))
+        })?;
+        Ok((f64::from(milliseconds) * 1e6).round() as i64)
+    }
+
+    fn with_flags(context: &Arc<Context>, flags: u32) -> Result<Self, Fault> {
+        let mut handle = null_mut();
         // SAFETY: the pointer is to a local.
         context.bound(|api| unsafe { call!(api, cuEventCreate(&mut handle, flags)) })?;
         Ok(Self { context: context.clone(), handle })

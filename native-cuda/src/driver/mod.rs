@@ -15,6 +15,7 @@ mod constants;
 mod context;
 mod event;
 mod gpu;
+mod graph;
 #[cfg(target_os = "linux")]
 mod ipc;
 mod library;
@@ -33,6 +34,7 @@ pub(crate) use constants::attribute;
 pub(crate) use context::Context;
 pub(crate) use event::Event;
 pub(crate) use gpu::Gpu;
+pub(crate) use graph::Graph;
 #[cfg(target_os = "linux")]
 pub(crate) use ipc::Opened;
 pub(crate) use library::{Function, LoadError, Shape, Unloader};

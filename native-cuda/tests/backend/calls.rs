@@ -28,6 +28,21 @@ promises! {
         assert_eq!(queue.read(&y).wait()?, [101; 8]);
     }
 
+    fn a_replay_is_one_graph_launch_and_an_indirect_launch_one_kernel(stand_in) {
+        let (device, queue) = open()?;
+        let (kernel, x, grid) = (adder(&device)?, queue.upload(&[0u32; 8])?, queue.upload(&[2u32, 1, 1])?);
+        let indirect = || queue.launch(&kernel).bind(&x).value(1u32).workgroups_from(&grid).submit();
+        let graph = queue.capture(|queue| (0..20).try_for_each(|_| {
+            queue.copy(&x, &queue.zeros(8)?).and(add(queue, &kernel, &x, 1)).and(indirect()).map(drop)
+        }))?;
+        let (submitted, calls) = stand_in.count(|| queue.replay(&graph).and(indirect()));
+        submitted?;
+        let work = calls.iter().filter(|(name, _)| !name.starts_with("cuCtx"));
+        assert_eq!(Vec::from_iter(work), [("cuGraphLaunch", 1), ("cuLaunchKernel", 1)]);
+        assert_eq!(queue.read(&x).wait()?, [41; 8]);
+        assert_eq!(stand_in.calls().of("cuEventElapsedTime"), 0);
+    }
+
     fn events_are_reused(stand_in) {
         let (device, queue) = open()?;
         let (other, x) = (device.new_queue()?, queue.zeros::<u32>(1)?);

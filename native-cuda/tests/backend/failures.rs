@@ -53,6 +53,23 @@ fn tour() -> Result<()> {
     Ok(())
 }
 
+/// Captures, replays and times.
+fn tour_of_graphs() -> Result<()> {
+    let (device, queue) = step!(open());
+    let (kernel, x, grid) =
+        (step!(adder(&device)), step!(queue.upload(&[1u32])), step!(queue.upload(&[1u32; 3])));
+    let graph = step!(queue.capture(|queue| {
+        let temporary = queue.zeros::<u32>(1)?;
+        queue.launch(&kernel).bind(&temporary).value(5u32).workgroups_from(&grid).submit()?;
+        queue.copy(&temporary, &x).map(drop)
+    }));
+    step!(queue.replay(&graph));
+    drop((graph, kernel));
+    step!(queue.timer().and_then(|timer| timer.stop().wait()));
+    assert_eq!(step!(queue.read(&x).wait()), [5]);
+    Ok(())
+}
+
 /// Uses the memory that comes from elsewhere, or goes there.
 fn tour_abroad(theirs: &[u8; 64]) -> Result<()> {
     let ((device, queue), (far_device, far)) =
@@ -125,6 +142,15 @@ promises! {
 
     fn any_call_may_lose_the_device_with_no_panic_and_nothing_leaked(stand_in) {
         assert!(walk(stand_in, true, tour, |_| true).len() > 35);
+    }
+
+    fn any_call_for_a_graph_or_a_timer_may_fail_or_lose_the_device_with_nothing_leaked(stand_in) {
+        for sticky in [false, true] {
+            let struck = walk(stand_in, sticky, tour_of_graphs, |_| true);
+            for call in ["BeginCapture", "EndCapture", "GraphInstantiate", "GraphLaunch", "ElapsedTime"] {
+                assert!(struck.iter().any(|name| name.contains(call)), "{call}: {struck:?}");
+            }
+        }
     }
 
     fn any_call_about_memory_from_elsewhere_may_fail_or_lose_the_device_with_nothing_leaked(stand_in) {

@@ -35,6 +35,22 @@ fn marks(queue: &Queue, source: KernelSource) -> Result<Vec<u32>> {
 }
 
 promises! {
+    fn an_indirect_launch_takes_the_wgsl_and_without_any_has_its_counts_read_back(_) {
+        let (device, queue) = open()?;
+        let native = || marked(7, 1, signature(4));
+        for (source, mark, read_back) in [(or_wgsl([native()]), 0, 0), (native(), 7, 4)] {
+            let (kernel, x, grid) = (device.kernel(source)?, queue.zeros::<u32>(9)?, queue.upload(&[2u32, 1, 1])?);
+            let launch = || queue.launch(&kernel).bind(&x).value(1u32).workgroups_from(&grid).submit();
+            launch()?;
+            let graph = queue.capture(|queue| launch().and(queue.fill(&grid.view(..1)?, 0)).map(drop))?;
+            queue.write(&grid, &[1, 1, 1])?;
+            queue.replay(&graph).and(queue.replay(&graph))?;
+            queue.write(&grid, &[1, u32::MAX, 1]).and(launch())?;
+            assert_eq!(queue.read(&x).wait()?, [2, 2, 2, 2, 1, 1, 1, 1, 0].map(|times| times * (mark + 1)));
+            assert_eq!(device.stats().slow_paths.iter().map(|(_, count)| count).sum::<u64>(), read_back);
+        }
+    }
+
     fn the_variant_for_the_newest_architecture_that_the_device_has_runs(_) {
         let (device, queue) = open()?;
         let from = |oldest| marked(oldest, 1, signature(4).oldest_architecture(oldest));

@@ -78,6 +78,7 @@ entries! {
     clEnqueueSVMMigrateMem: clEnqueueSVMMigrateMem_t,
     clWaitForEvents: clWaitForEvents_t,
     clGetEventInfo: clGetEventInfo_t,
+    clGetEventProfilingInfo: clGetEventProfilingInfo_t,
     clReleaseEvent: clReleaseEvent_t,
     #[cfg(test)] clCreateUserEvent: clCreateUserEvent_t,
     #[cfg(test)] clSetUserEventStatus: clSetUserEventStatus_t,

@@ -15,10 +15,11 @@ pub(crate) struct Event {
 }
 
 impl CommandQueue {
-    pub fn new(context: &Context) -> Result<Self, Status> {
+    pub fn new(context: &Context, is_timed: bool) -> Result<Self, Status> {
         let (device, context) = (context.gpu.id, context.raw());
+        let flags = if is_timed { CL_QUEUE_PROFILING_ENABLE } else { 0 };
         // SAFETY: the device is the context's. OpenCL 1.2 has no newer call, and all drivers keep this.
-        unsafe { create!(clCreateCommandQueue(context, device, 0), clReleaseCommandQueue) }
+        unsafe { create!(clCreateCommandQueue(context, device, flags), clReleaseCommandQueue) }
             .map(Self)
     }
 
@@ -119,6 +120,18 @@ impl Event {
         let state =
             unsafe { ask!(clGetEventInfo(self.handle.raw, CL_EVENT_COMMAND_EXECUTION_STATUS)) };
         state.is_ok_and(|state| gpu::number(&state) as cl_int > CL_COMPLETE)
+    }
+
+    /// When a command of a timed queue started and ended, in the device's nanoseconds.
+    pub fn times(&self) -> Result<[u64; 2], Status> {
+        let time = |which| {
+            let (mut time, none) = (0u64, std::ptr::null_mut());
+            let place = (&raw mut time).cast();
+            // SAFETY: the event is live, and the answer has 8 bytes.
+            unsafe { call!(clGetEventProfilingInfo(self.handle.raw, which, 8, place, none)) }?;
+            Ok(time)
+        };
+        Ok([time(CL_PROFILING_COMMAND_START)?, time(CL_PROFILING_COMMAND_END)?])
     }
 
     /// Blocks until the command has ended. `Err` has the command's own failure, if the driver tells it.

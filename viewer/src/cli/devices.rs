@@ -105,6 +105,7 @@ fn features(capabilities: &Capabilities) -> String {
         (capabilities.int64, "64-bit integers"),
         (capabilities.float_atomics, "atomic<f32>"),
         (capabilities.immediates, "immediates"),
+        (capabilities.timestamps, "timestamps"),
         (capabilities.concurrent_queues, "concurrent queues"),
     ];
     let present: Vec<_> = features.iter().filter(|(has, _)| *has).map(|(_, name)| *name).collect();

@@ -42,7 +42,8 @@ impl Handles {
         let made = calls(&self.device);
         let (memory, validation) = (memory.pop(), validation.pop());
         let bytes = if let Purpose::Buffer { bytes } = purpose { bytes } else { 0 };
-        let (number, answers) = (self.answers.ask(None, bytes, Vec::new()), self.answers.clone());
+        let (number, answers) =
+            (self.answers.ask(None, bytes, Vec::new(), Vec::new()), self.answers.clone());
         wasm_bindgen_futures::spawn_local(async move {
             let error = memory.await.or(validation.await);
             let fault = error.and_then(|error| match (purpose.explain(error), &purpose) {

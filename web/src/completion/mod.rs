@@ -12,7 +12,7 @@ use std::{
 
 pub(crate) use platform::Completion;
 use tenure_core::{
-    backend::{Fault, Mark, Signal},
+    backend::{Fault, Mark, Object, Signal},
     extension::Mutex,
 };
 pub(crate) use verdict::Verdict;
@@ -21,6 +21,7 @@ use web_time::Instant;
 use crate::{
     handles::Handles,
     pace::{Load, Stopwatch},
+    queries::Times,
 };
 
 /// The answers that wgpu owes. They come on any thread and in any order, and core is told of
@@ -56,6 +57,7 @@ struct Question {
     bytes: u64,
     /// The staging that the batch has used.
     staging: Vec<wgpu::Buffer>,
+    times: Vec<Times>,
     missing_answers: usize,
     fault: Option<Fault>,
 }
@@ -65,18 +67,22 @@ pub(crate) struct Watch {
     pub number: u64,
     load: Load,
     staging: Vec<(wgpu::Buffer, wgpu::MapMode)>,
+    _kept: Vec<Object>,
 }
 
 impl Watch {
-    /// Has `mark` signalled once its batch is done and `staging` is mapped again.
+    /// Has `mark` signalled once its batch is done and `staging` is mapped again. `kept` lasts until the
+    /// batch is submitted.
     pub fn new(
         answers: &Answers,
         mark: Mark,
         load: Load,
         staging: Vec<(wgpu::Buffer, wgpu::MapMode)>,
+        times: Vec<Times>,
+        kept: Vec<Object>,
     ) -> Self {
         let buffers = staging.iter().map(|(buffer, _)| buffer.clone()).collect();
-        Self { number: answers.ask(Some(mark), 0, buffers), load, staging }
+        Self { number: answers.ask(Some(mark), 0, buffers, times), load, staging, _kept: kept }
     }
 }
 
@@ -105,9 +111,22 @@ impl Drop for Answer {
 
 impl Answers {
     /// Returns the question's number. It takes one answer, and one more for each buffer of `staging`.
-    fn ask(&self, mark: Option<Mark>, bytes: u64, staging: Vec<wgpu::Buffer>) -> u64 {
+    fn ask(
+        &self,
+        mark: Option<Mark>,
+        bytes: u64,
+        staging: Vec<wgpu::Buffer>,
+        times: Vec<Times>,
+    ) -> u64 {
         let (mut questions, missing_answers) = (self.questions.lock(), staging.len() + 1);
-        questions.open.push_back(Question { mark, bytes, staging, missing_answers, fault: None });
+        questions.open.push_back(Question {
+            mark,
+            bytes,
+            staging,
+            times,
+            missing_answers,
+            fault: None,
+        });
         let asked = questions.settled + questions.open.len() as u64;
         if !mark.is_some_and(Mark::is_routine) {
             questions.awaited = asked;
@@ -147,7 +166,10 @@ impl Answers {
         {
             questions.settled += 1;
             match question.fault {
-                None => done = question.mark.or(done),
+                None => {
+                    question.times.into_iter().for_each(Times::report);
+                    done = question.mark.or(done);
+                }
                 Some(fault) => failure = Some((fault, question.bytes)),
             }
         }
@@ -196,7 +218,7 @@ impl Handles {
     }
 
     /// Asks wgpu to tell of the batch that was submitted last.
-    pub fn watch(&self, Watch { number, load, staging }: Watch) -> Result<(), Fault> {
+    pub fn watch(&self, Watch { number, load, staging, .. }: Watch) -> Result<(), Fault> {
         let unmappable = || Fault::Lost("its wgpu device was destroyed or lost".into());
         let answer = || Answer { answers: self.answers.clone(), number, is_given: false };
         let asked = self.checked(|_| {

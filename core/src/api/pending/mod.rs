@@ -45,6 +45,7 @@ enum State<T> {
     Ready(Result<T>),
     Taken,
     After(Vec<Fence>, T),
+    Computed(Fence, Box<dyn Fn() -> Result<T> + Send + Sync>),
     /// The function gives the bytes of `T` that the read fills.
     Reading(Arc<ReadBack>, T, fn(&mut T) -> &mut [u8]),
     // These locks are never taken; they make `Pending` `Sync`.
@@ -95,6 +96,17 @@ impl<T> Pending<T> {
         }
     }
 
+    /// What `compute` gives once `fence` is reached. Starts the work now.
+    pub(crate) fn computed(
+        fence: Fence,
+        compute: impl Fn() -> Result<T> + Send + Sync + 'static,
+    ) -> Self {
+        match fence.start() {
+            Ok(()) => Self::new(State::Computed(fence, Box::new(compute))),
+            Err(error) => Self::ready(Err(error)),
+        }
+    }
+
     pub(crate) fn reading(read: Arc<ReadBack>, target: T, bytes: fn(&mut T) -> &mut [u8]) -> Self {
         let devices = [read.queue.device.share()].into();
         Self { devices, ..Self::new(State::Reading(read, target, bytes)) }
@@ -129,6 +141,7 @@ impl<T> Pending<T> {
         let (advanced, reason) = match &mut self.state {
             State::Ready(_) | State::Taken => return Standing::Done,
             State::After(fences, _) => (first_unreached(fences), WaitReason::Fence),
+            State::Computed(fence, _) => (first_unreached(&[*fence]), WaitReason::Fence),
             State::Reading(read, target, bytes) => {
                 (for_a_while(pieces, || read.advance(bytes(target))), WaitReason::Read)
             }
@@ -161,6 +174,7 @@ impl<T> Pending<T> {
     fn take(&mut self) -> Result<T> {
         match std::mem::replace(&mut self.state, State::Taken) {
             State::Ready(result) => result,
+            State::Computed(_, compute) => compute(),
             State::After(_, value) | State::Steps(_, value) | State::Reading(_, value, _) => {
                 Ok(value)
             }

@@ -26,10 +26,16 @@ impl Fence {
     /// Whether the work is done. Never waits.
     ///
     /// # Errors
-    /// [`Error::DeviceLost`](crate::Error::DeviceLost).
+    /// [`Error::DeviceLost`](crate::Error::DeviceLost), and
+    /// [`Error::InCapture`](crate::Error::InCapture) for work that was captured.
     pub fn is_reached(self) -> Result<bool> {
         self.start()?;
         self.timeline.test(self.value, Stage::for_application())
+    }
+
+    /// What a call gives that has been captured, and not run.
+    pub(crate) fn captured() -> Self {
+        Self { timeline: Timeline::of_captures(), value: 1 }
     }
 
     /// Has the work started, if it is still in a batch. Never waits.

@@ -39,7 +39,10 @@ impl Allocation {
             live.label(),
         );
         let nature = self.origin().map(|origin| Box::new(Nature::Foreign(origin.clone())));
-        Self::with_life(self.device.share(), &spec, generation, live, nature)
+        let temporary = live.temporary().cloned();
+        let heir = Self::with_life(self.device.share(), &spec, generation, live, nature);
+        temporary.inspect(|temporary| temporary.pass_to(&heir));
+        heir
     }
 
     /// Ends the generation, unless it has ended already.

@@ -37,6 +37,9 @@ impl Held {
         let mut state =
             allocation.lock_for_change(&if writes_unseen { raw.range() } else { 0..0 }, caller);
         let live = raw.live(&mut state)?;
+        if kind != HoldKind::Claim {
+            live.refuse_temporary()?;
+        }
         live.refuse_hold(|holds| holds.conflict(&raw.pass, &bytes, access, stream))?;
         Ok(Self::enter(live, raw, Hold { kind, access, bytes, stream, taken_at: caller }))
     }

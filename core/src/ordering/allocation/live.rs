@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, Weak},
 };
 
-use super::{Allocation, Contents, attachment::Attachment, readers::PendingRead};
+use super::{Allocation, Contents, Temporary, attachment::Attachment, readers::PendingRead};
 use crate::{
     backend::{HostMemory, Object, Region},
     memory::{
@@ -40,6 +40,7 @@ pub(super) struct Extras {
     /// One of each type.
     pub attachments: Vec<Arc<dyn Attachment>>,
     pub release_callbacks: Vec<Object>,
+    pub temporary: Option<Arc<Temporary>>,
 }
 
 impl Live {
@@ -64,7 +65,7 @@ impl Live {
         self.extras.as_ref()?.label.clone()
     }
 
-    /// Whether it may have holds or readers.
+    /// Whether it may have holds or readers, or be a capture's.
     #[inline]
     pub fn has_extras(&self) -> bool {
         self.extras.is_some()

@@ -3,6 +3,7 @@
 mod arena;
 mod attachment;
 mod ending;
+mod graphs;
 mod held;
 mod live;
 mod raw;
@@ -17,6 +18,7 @@ use std::{
 };
 
 pub use attachment::{Attachment, Remains};
+pub(crate) use graphs::Temporary;
 pub use held::Held;
 pub(crate) use live::Live;
 pub use raw::RawBuffer;
@@ -89,7 +91,8 @@ pub(crate) struct State {
 #[derive(Default)]
 struct Notes {
     ending: Option<(Ending, Caller)>,
-
+    /// How often it has been resized, and where last.
+    resized: Option<(u64, Caller)>,
     /// Where a dead buffer's label is kept.
     last_label: Option<Arc<str>>,
 }

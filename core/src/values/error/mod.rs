@@ -71,6 +71,20 @@ pub enum Error {
     #[non_exhaustive]
     CannotDonate { label: Option<Arc<str>>, reason: &'static str },
 
+    /// A [capture](crate::Queue::capture) is open, and a graph cannot hold this.
+    #[error("{what} cannot be part of a graph: do it before or after the capture")]
+    #[non_exhaustive]
+    InCapture { what: &'static str },
+
+    /// A buffer of a [`Graph`](crate::Graph) has been grown or truncated, which may move it.
+    #[error(
+        "{} was resized at {moved_at} (made at {made_at}), and so may have moved from where the \
+         graph has it: capture the graph again",
+        Named(label)
+    )]
+    #[non_exhaustive]
+    Moved { label: Option<Arc<str>>, moved_at: Site, made_at: Site },
+
     /// An arena has no room. The numbers count bytes.
     #[error(
         "the arena is full: asked for {asked} bytes, with {used} of {capacity} used; reset it, or \

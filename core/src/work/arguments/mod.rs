@@ -3,23 +3,23 @@
 mod fit;
 mod slot;
 
-use std::ops::Range;
+use std::{ops::Range, sync::Arc};
 
 pub(crate) use slot::{Content, Slot};
 use smallvec::SmallVec;
 
 use super::kernel::Compiled;
 use crate::{
-    backend::Number,
+    backend::{Number, Workgroups},
     ordering::allocation::RawBuffer,
     values::{Result, within},
 };
 
 pub(crate) struct Arguments<'a> {
-    pub kernel: &'a Compiled,
+    pub kernel: &'a Arc<Compiled>,
     given: SmallVec<[(Given<'a>, Option<Number>); 8]>,
     values: SmallVec<[u8; 128]>,
-    pub grid: Option<Grid>,
+    pub grid: Option<Grid<'a>>,
 }
 
 enum Given<'a> {
@@ -29,14 +29,23 @@ enum Given<'a> {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) enum Grid {
+pub(crate) enum Grid<'a> {
     Workgroups([u32; 3]),
     Invocations([u64; 3]),
+    From(&'a RawBuffer, Option<Number>),
+}
+
+/// A grid that has been checked.
+#[derive(Clone, Copy)]
+pub(crate) enum Size<'a> {
+    Count([u32; 3]),
+    /// The first three words of the buffer.
+    From(&'a RawBuffer),
 }
 
 impl<'a> Arguments<'a> {
     #[inline]
-    pub fn new(kernel: &'a Compiled) -> Self {
+    pub fn new(kernel: &'a Arc<Compiled>) -> Self {
         Self { kernel, given: SmallVec::new(), values: SmallVec::new(), grid: None }
     }
 
@@ -52,38 +61,60 @@ impl<'a> Arguments<'a> {
         self.given.push((Given::Value(start..self.values.len()), number));
     }
 
-    pub fn workgroup_count(&self) -> Result<[u32; 3]> {
-        let size = self.kernel.workgroup_size;
-        let count = match self.grid {
-            Some(Grid::Workgroups(count)) => count.map(u64::from),
-            Some(Grid::Invocations(count)) => std::array::from_fn(|axis| {
-                count[axis].div_ceil(size.map_or(1, |size| size[axis].into()))
-            }),
-            None if size.is_none() => [1; 3],
+    #[inline]
+    pub fn size(&self) -> Result<Size<'a>> {
+        let (kernel, size) = (self.kernel, self.kernel.workgroup_size);
+        let (count, invocations) = match self.grid {
+            Some(Grid::Workgroups(count)) => (count.map(u64::from), None),
+            Some(Grid::Invocations(asked)) => {
+                let size = size.unwrap_or([1; 3]);
+                (std::array::from_fn(|axis| asked[axis].div_ceil(size[axis].into())), Some(asked))
+            }
+            Some(Grid::From(counts, number)) => return self.check_counts(counts, number),
+            None if size.is_none() => ([1; 3], None),
             None => {
-                return Err(self
-                    .kernel
-                    .refuse("say how much to run, with `workgroups` or `invocations`"));
+                return Err(
+                    kernel.refuse("say how much to run, with `workgroups` or `invocations`")
+                );
             }
         };
-        let count = match (&self.kernel.grid, size) {
-            (Some(grid), Some(size)) if !count.contains(&0) => match self.grid {
-                Some(Grid::Invocations(asked)) if !self.kernel.has_wgsl => grid(asked),
-                _ => grid(std::array::from_fn(|at| count[at].saturating_mul(size[at].into()))),
-            },
-            _ => count,
-        };
-        let limits = self.kernel.device.info.capabilities.limits.workgroups;
-        for (axis, (asked, limit)) in ["x", "y", "z"].into_iter().zip(count.into_iter().zip(limits))
-        {
-            let remedy = "spread them over more dimensions, or loop in the kernel";
-            within(
-                format_args!("the number of workgroups in {axis} of kernel {:?}", self.kernel.name),
-                asked,
-                limit.into(),
-                remedy,
-            )?;
+        let count = kernel.own_grid(count, invocations);
+        let limits = kernel.device.info.capabilities.limits.workgroups;
+        for (axis, name) in ["x", "y", "z"].into_iter().enumerate() {
+            if count[axis] > limits[axis].into() {
+                within(
+                    format_args!("the number of workgroups in {name} of kernel {:?}", kernel.name),
+                    count[axis],
+                    limits[axis].into(),
+                    "spread them over more dimensions, or loop in the kernel",
+                )?;
+            }
         }
-        Ok(count.map(|count| count as u32))
+        Ok(Size::Count(count.map(|count| count as u32)))
+    }
+
+    fn check_counts(&self, counts: &'a RawBuffer, number: Option<Number>) -> Result<Size<'a>> {
+        let problem = match number {
+            Some(Number(given)) if given != "u32" => format!("it holds {given}"),
+            _ if counts.bytes < Workgroups::BYTES => format!("it has {} bytes", counts.bytes),
+            _ if !counts.skewed_offset().is_multiple_of(4) => "it starts within a word".into(),
+            _ => return Ok(Size::From(counts)),
+        };
+        let rule = "the buffer of `workgroups_from` must begin with three u32";
+        Err(self.kernel.refuse(format!("{rule}, and {problem}")))
+    }
+}
+
+impl Compiled {
+    /// The grid of its native code for `count` workgroups, which were asked for as `invocations`.
+    #[inline]
+    pub fn own_grid(&self, count: [u64; 3], invocations: Option<[u64; 3]>) -> [u64; 3] {
+        match (&self.grid, self.workgroup_size) {
+            (Some(grid), Some(size)) if !count.contains(&0) => {
+                let whole = std::array::from_fn(|at| count[at].saturating_mul(size[at].into()));
+                grid(invocations.filter(|_| self.wgsl.is_none()).unwrap_or(whole))
+            }
+            _ => count,
+        }
     }
 }

@@ -36,7 +36,8 @@ impl<'a> Form<'a> {
                 Some(what) => (Level::Warn, device.health.unsupported(what)),
                 None => {
                     let wgsl = wgsl.filter(|_| native.is_none_or(|code| code.parameters.is_none()));
-                    match load(device, Code { name, wgsl, native: native.map(|it| &it.payload) }) {
+                    let payload = native.map(|it| &it.payload);
+                    match load(device, Code { name, wgsl, native: payload, indirect: None }) {
                         Err(obstacle @ Error::Unsupported { .. }) => (Level::Info, obstacle),
                         loaded => return loaded.map(|program| Self { native, program }),
                     }

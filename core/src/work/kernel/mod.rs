@@ -4,7 +4,10 @@ mod closure;
 mod form;
 mod source;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, OnceLock},
+};
 
 pub use closure::{HostKernel, Value};
 pub use source::{Constant, KernelSource};
@@ -24,15 +27,17 @@ pub(crate) struct Compiled {
     /// The number of parameters that are used.
     pub arity: usize,
     pub program: Object,
-    /// The WGSL, unless native code with parameters of its own has taken over.
-    pub module: Option<Module>,
-    /// The WGSL's, even then: the launch is counted in its workgroups.
+    /// The source's WGSL, whatever runs.
+    pub wgsl: Option<Arc<Module>>,
+    /// The WGSL's, even if native code has taken over: the launch is counted in its workgroups.
     pub workgroup_size: Option<[u32; 3]>,
-    /// Whether the source has WGSL, whatever runs.
-    pub has_wgsl: bool,
     pub grid: Option<OwnGrid>,
     /// Programs by the bindings whose arrays they shorten.
     shortened: Mutex<BTreeMap<Vec<usize>, Object>>,
+    /// The limit of workgroups, if its programs loop over them.
+    loops_up_to: Option<[u32; 3]>,
+    /// The kernel that does so in its place, once that has been asked for.
+    looping: OnceLock<Option<Arc<Self>>>,
     // Last, so that the programs go while their driver is open.
     pub device: Arc<DeviceCore>,
 }
@@ -46,24 +51,62 @@ impl Compiled {
             let entry_point = module.as_ref().map(Module::entry_point).or(native);
             format!("{} at {}", entry_point.unwrap_or_default(), Site::from(caller))
         });
-        let Form { native, program } = Form::best(device, &name, &source.native, module.as_ref())?;
-        let workgroup_size = module.as_ref().map(Module::workgroup_size);
-        let own_parameters = native.and_then(|code| code.parameters.clone());
-        let module = module.filter(|_| own_parameters.is_none());
-        let of_wgsl = || module.as_ref().map(|module| Parameter::of_module(module, &device.rules));
-        let parameters = own_parameters.or_else(of_wgsl).unwrap_or_default();
-        Ok(Self {
-            name: name.into(),
+        let form = Form::best(device, &name, &source.native, module.as_ref())?;
+        Ok(Self::of_form(device, name.into(), module.map(Arc::new), form))
+    }
+
+    fn of_form(
+        device: &Arc<DeviceCore>,
+        name: Arc<str>,
+        wgsl: Option<Arc<Module>>,
+        Form { native, program }: Form<'_>,
+    ) -> Self {
+        let workgroup_size = wgsl.as_deref().map(Module::workgroup_size);
+        let of_wgsl = || wgsl.as_ref().map(|module| Parameter::of_module(module, &device.rules));
+        let parameters = native.and_then(|code| code.parameters.clone());
+        let parameters = parameters.or_else(of_wgsl).unwrap_or_default();
+        Self {
+            name,
             arity: parameters.iter().filter(|parameter| parameter.used).count(),
             parameters,
             program,
-            module,
+            wgsl,
             workgroup_size: workgroup_size.or(native.and_then(|code| code.workgroup_size)),
-            has_wgsl: source.wgsl.is_some(),
             grid: native.and_then(|code| code.grid.clone()),
             shortened: Mutex::default(),
+            loops_up_to: None,
+            looping: OnceLock::new(),
             device: device.clone(),
-        })
+        }
+    }
+
+    /// The kernel for its indirect launches: itself, or its WGSL in a loop over the workgroups.
+    pub fn for_indirect(self: &Arc<Self>) -> Result<&Arc<Self>> {
+        let Some(module) = self.wgsl.as_ref().filter(|_| self.is_sized_on_host()) else {
+            return Ok(self);
+        };
+        if self.looping.get().is_none() {
+            let (name, device) = (&self.name, &self.device);
+            let indirect = Some(device.info.capabilities.limits.workgroups);
+            let looping =
+                match load(device, Code { name, wgsl: Some(module), native: None, indirect }) {
+                    // The variant that runs now needs no compiler.
+                    Err(Error::Unsupported { .. }) => None,
+                    program => {
+                        let form = Form { native: None, program: program? };
+                        let direct =
+                            Self::of_form(device, name.clone(), Some(module.clone()), form);
+                        Some(Arc::new(Self { loops_up_to: indirect, ..direct }))
+                    }
+                };
+            drop(self.looping.set(looping));
+        }
+        Ok(self.looping.get().and_then(Option::as_ref).unwrap_or(self))
+    }
+
+    /// Whether its indirect launches need their counts read back.
+    pub fn is_sized_on_host(&self) -> bool {
+        self.device.rules.loops_over_workgroups && self.loops_up_to.is_none()
     }
 
     #[cold]
@@ -76,11 +119,12 @@ impl Compiled {
         if let Some(program) = self.shortened.lock().get(&bindings) {
             return Ok(program.clone());
         }
-        let module = self.module.as_ref().map(|module| module.with_shorter_arrays(&bindings));
+        let module = self.wgsl.as_ref().map(|module| module.with_shorter_arrays(&bindings));
         let module =
             module.transpose().map_err(|error| self.device.health.explain(error.into()))?;
+        let (name, indirect) = (&self.name, self.loops_up_to);
         let program =
-            load(&self.device, Code { name: &self.name, wgsl: module.as_ref(), native: None })?;
+            load(&self.device, Code { name, wgsl: module.as_ref(), native: None, indirect })?;
         Ok(self.shortened.lock().entry(bindings).or_insert(program).clone())
     }
 }

@@ -1,19 +1,22 @@
 //! The commands that a submission is made of.
 
+use std::sync::{Arc, OnceLock};
+
 use crate::{
-    backend::{Command, Driver, Object, Region, Rows},
+    backend::{Command, Commands, Driver, Fault, Object, Purpose, Region, Stream},
     ordering::{
         allocation::{Allocation, Live},
         staging::Chunk,
         stream::StreamState,
     },
-    trace::Event,
+    trace::{Event, Verb},
     values::{Access, Caller, Frontier, Point, Result, Side, SlowPath},
+    work::record::Record,
 };
 
 /// One submission's way to the stream.
 pub(super) struct Encoder<'a> {
-    pub driver: &'a Driver,
+    driver: &'a Driver,
     state: &'a mut StreamState,
     point: Point,
     caller: Caller,
@@ -68,70 +71,117 @@ impl<'a> Encoder<'a> {
         Ok(())
     }
 
-    #[inline]
-    pub fn record(&mut self, command: Command<'_>) -> Result<()> {
-        self.state.backend.record(command).map_err(|fault| self.driver.explain(fault))
-    }
-
     pub fn prefetch(&mut self, region: Region<'_>, to: Side) -> Result<()> {
         self.state.backend.prefetch(region, to).map_err(|fault| self.driver.explain(fault))
     }
 
-    /// Whether the backend moves bytes at all these offsets and sizes directly.
-    pub fn is_aligned(&self, amounts: &[u64]) -> bool {
-        amounts.iter().all(|amount| amount & (self.driver.rules.transfer_alignment - 1) == 0)
+    /// Has the device put the time at which it gets here in `slot`.
+    pub fn timestamp(&mut self, slot: &Arc<OnceLock<u64>>) -> Result<()> {
+        let (stream, stamp) =
+            (&mut self.state.backend, self.driver.clock.stamp(Purpose::Timer(slot.clone())));
+        let stamped = stream.begin_timing().and_then(|()| stream.end_timing(stamp));
+        stamped.map_err(|fault| self.driver.explain(fault))
     }
 
-    /// Rounds up a destination that ends where its allocation does. The block has that room, and
-    /// nobody can see it, so a buffer of odd size needs no slow path.
-    pub fn padded<'r>(&self, to: Region<'r>, ends_allocation: bool) -> Region<'r> {
-        if ends_allocation && self.is_aligned(&[to.offset]) {
-            return to.resized(to.bytes.next_multiple_of(self.driver.rules.transfer_alignment));
+    pub fn copy_from_peer(
+        &mut self,
+        peer: &dyn Stream,
+        from: Region<'_>,
+        to: Region<'_>,
+    ) -> Result<()> {
+        let times = Times { driver: self.driver, fence: self.point };
+        let copy = |stream: &mut dyn Stream| stream.copy_from_peer(peer, from, to);
+        times.around(&mut *self.state.backend, Verb::Copy, None, copy)
+    }
+}
+
+impl Record for Encoder<'_> {
+    #[inline]
+    fn driver(&self) -> &Driver {
+        self.driver
+    }
+
+    fn caller(&self) -> Caller {
+        self.caller
+    }
+
+    #[inline]
+    fn record(&mut self, command: Command<'_>) -> Result<()> {
+        let (stream, driver) = (&mut *self.state.backend, self.driver);
+        match driver.is_timed() {
+            true => Times { driver, fence: self.point }.record(stream, command),
+            false => stream.record(command).map_err(|fault| driver.explain(fault)),
         }
-        to
     }
 
-    pub fn slow(&self, path: SlowPath, bytes: u64) {
-        self.driver.note_slow_path(path, bytes, self.caller);
-    }
-
-    pub fn fill(&mut self, to: Region<'_>, pattern: &[u8]) -> Result<()> {
-        if !self.is_aligned(&[to.offset, to.bytes]) {
-            self.slow(SlowPath::UnalignedTransfer, to.bytes);
+    /// Goes through the room that the stream has made for it, if any.
+    fn upload(&mut self, data: &[u8], to: Region<'_>) -> Result<()> {
+        let (StreamState { backend: stream, uploads, .. }, driver) =
+            (&mut *self.state, self.driver);
+        if let Some((staging, at)) = uploads.claim(to.bytes, self.point.value()) {
+            let upload = Command::Upload { data, staging, at, to };
+            return Times { driver, fence: self.point }.record(&mut **stream, upload);
         }
-        self.record(Command::Fill { to, pattern })
+        uploads.unflushed_bytes += to.bytes;
+        driver.note_slow_path(SlowPath::UnstagedWrite, to.bytes, self.caller);
+        stream.write_unstaged(data, to).map_err(|fault| driver.explain(fault))
     }
 
-    /// Copies between sides that the backend takes in one command.
-    pub fn copy(&mut self, from: Rows<'_>, to: Rows<'_>, width: u64, height: u64) -> Result<()> {
-        let pitches = if height > 1 { from.pitch | to.pitch } else { 0 };
-        if !self.is_aligned(&[from.offset, to.offset, width, pitches]) {
-            self.slow(SlowPath::UnalignedTransfer, width * height);
-        }
-        self.record(Command::Copy { from, to, width, height })
-    }
-
-    /// Moves `data` to an aligned region, through the room that the stream has made for it, if any.
-    pub fn upload(&mut self, data: &[u8], to: Region<'_>) -> Result<()> {
-        let StreamState { backend: stream, uploads, .. } = &mut *self.state;
-        let recorded = match uploads.claim(to.bytes, self.point.value()) {
-            Some((staging, at)) => stream.record(Command::Upload { data, staging, at, to }),
-            None => {
-                uploads.unflushed_bytes += to.bytes;
-                self.driver.note_slow_path(SlowPath::UnstagedWrite, to.bytes, self.caller);
-                stream.write_unstaged(data, to)
-            }
-        };
-        recorded.map_err(|fault| self.driver.explain(fault))
-    }
-
-    /// [`SCRATCH`](crate::ordering::staging::SCRATCH) bytes of device memory that only this stream uses.
-    pub fn scratch(&mut self) -> Result<Object> {
+    /// The stream has one, of the largest size.
+    fn scratch(&mut self, _bytes: u64) -> Result<Object> {
         let scratch = match &mut self.state.scratch {
             Some(scratch) => scratch,
             none => none.insert(Chunk::scratch(self.driver)?),
         };
         scratch.busy_until = self.point.value();
         Ok(scratch.object.clone())
+    }
+
+    /// Only commands that are recorded one by one can be timed one by one.
+    fn replay(&mut self, prepared: Option<&Object>, commands: Commands<'_>) -> Result<()> {
+        match prepared.filter(|_| !self.driver.is_timed()) {
+            Some(prepared) => (self.state.backend.replay(prepared, commands))
+                .map_err(|fault| self.driver.explain(fault)),
+            None => commands.try_for_each(|command| self.record(command)),
+        }
+    }
+}
+
+/// Asks for the times of the commands that end at `fence`, if the device is being timed.
+struct Times<'a> {
+    driver: &'a Driver,
+    fence: Point,
+}
+
+impl Times<'_> {
+    fn record(&self, stream: &mut dyn Stream, command: Command<'_>) -> Result<()> {
+        let (verb, kernel) = match command {
+            Command::Wait { .. } => (Verb::Wait, None),
+            Command::Upload { .. } => (Verb::Write, None),
+            Command::Download { .. } => (Verb::Read, None),
+            Command::Copy { .. } => (Verb::Copy, None),
+            Command::Fill { .. } => (Verb::Fill, None),
+            Command::Launch { kernel, .. } => (Verb::Launch, Some(kernel)),
+        };
+        self.around(stream, verb, kernel, |stream| stream.record(command))
+    }
+
+    /// Work that the driver will not time goes on without.
+    fn around(
+        &self,
+        stream: &mut dyn Stream,
+        verb: Verb,
+        kernel: Option<&Arc<str>>,
+        record: impl FnOnce(&mut dyn Stream) -> Result<(), Fault>,
+    ) -> Result<()> {
+        let Self { driver, fence } = *self;
+        let succeeds =
+            |outcome: Result<(), Fault>| outcome.map_err(|it| driver.explain(it)).is_ok();
+        let stamp = (driver.is_timed() && verb != Verb::Wait)
+            .then(|| driver.clock.stamp(Purpose::Trace { fence, verb, kernel: kernel.cloned() }))
+            .filter(|_| succeeds(stream.begin_timing()));
+        let recorded = record(stream).map_err(|fault| driver.explain(fault));
+        stamp.into_iter().for_each(|stamp| _ = succeeds(stream.end_timing(stamp)));
+        recorded
     }
 }

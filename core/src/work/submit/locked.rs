@@ -21,16 +21,10 @@ impl<'a> Locked<'a> {
     #[inline]
     pub fn lock(&mut self, uses: &[Use<'a>]) {
         // One order for everyone, so that two streams cannot deadlock.
-        let mut last = 0;
-        while let Some(next) = uses
-            .iter()
-            .map(Use::allocation)
-            .filter(|allocation| allocation.generation > last)
-            .min_by_key(|allocation| allocation.generation)
-        {
-            last = next.generation;
-            self.0.push((next, next.state.lock()));
-        }
+        let mut all: SmallVec<[_; 8]> = uses.iter().map(Use::allocation).collect();
+        all.sort_unstable_by_key(|allocation| allocation.generation);
+        all.dedup_by_key(|allocation| allocation.generation);
+        all.into_iter().for_each(|each| self.0.push((each, each.state.lock())));
     }
 
     #[inline]
@@ -40,13 +34,19 @@ impl<'a> Locked<'a> {
 
     #[inline]
     fn position(&self, of: &Use<'_>) -> usize {
-        self.0.iter().take_while(|(known, _)| !std::ptr::eq(*known, of.allocation())).count()
+        let generation = of.allocation().generation;
+        self.0.partition_point(|(known, _)| known.generation < generation)
+    }
+
+    #[inline]
+    pub fn state(&mut self, of: &Use<'_>) -> &mut State {
+        let position = self.position(of);
+        &mut self.0[position].1
     }
 
     #[inline]
     pub fn live(&mut self, of: &Use<'_>) -> Result<&mut Live> {
-        let position = self.position(of);
-        of.raw.live(&mut self.0[position].1)
+        of.raw.live(self.state(of))
     }
 
     /// For uses of two different allocations.

@@ -2,7 +2,6 @@
 
 mod encoder;
 mod locked;
-mod record;
 mod submission;
 
 use super::{

@@ -10,13 +10,17 @@ use crate::{
         stream::LockedStream,
         tracker::WHOLE,
     },
-    trace::{BufferAccess, Event, Verb},
+    trace::{BufferAccess, Event},
     values::{Access, Caller, Frontier, HoldKind, Patience, Point, Result, StreamId},
     work::{
         queue::QueueCore,
+        record::Record,
         step::{Action, Intent, Step, Use},
     },
 };
+
+/// Of a replay's accesses and kernels, so that its line stays within the limit of a trace.
+const MOST_LISTED: usize = 2048;
 
 pub(super) struct Submission<'a> {
     queue: &'a QueueCore,
@@ -44,7 +48,7 @@ impl<'a> Submission<'a> {
             queue,
             step,
             caller,
-            point: stream.next_point(),
+            point: stream.next_point(step.action.weight()),
             is_ordered: false,
             allocations: Locked::default(),
             stream,
@@ -69,6 +73,12 @@ impl<'a> Submission<'a> {
             }
         }
         self.allocations.lock(uses);
+        if let Action::Replay(replay) = action {
+            for buffer in replay.buffers {
+                let state = self.allocations.state(&buffer.start());
+                buffer.whole.allocation.check_unmoved(state, buffer.resizes)?;
+            }
+        }
         let mut overtaken = Overtaken::default();
         for each in uses {
             let live = self.allocations.live(each)?;
@@ -122,7 +132,13 @@ impl<'a> Submission<'a> {
     pub fn record(&mut self) -> Result<()> {
         let device = &**self.queue.device;
         let mut encoder = Encoder::new(device, &mut self.stream.state, self.point, self.caller);
-        encoder.record_step(self.step, |each| self.allocations.region(each, device))
+        let region = |each: &Use<'_>| self.allocations.region(each, device);
+        match *self.step.action {
+            Action::Wait(points) => encoder.follow(points),
+            Action::Prefetch(to) => encoder.prefetch(region(&self.step.uses[0]), to),
+            Action::Timestamp(slot) => encoder.timestamp(slot),
+            _ => encoder.record_step(self.step, region),
+        }
     }
 
     pub fn record_copy_from(&mut self, peer: &Submission<'_>) -> Result<()> {
@@ -130,9 +146,8 @@ impl<'a> Submission<'a> {
             peer.allocations.region(&peer.step.uses[0], &peer.queue.device),
             self.allocations.region(&self.step.uses[0], &self.queue.device),
         );
-        let copied =
-            self.stream.state.backend.copy_from_peer(&*peer.stream.state.backend, from, to);
-        copied.map_err(|fault| self.queue.device.explain(fault))
+        Encoder::new(&self.queue.device, &mut self.stream.state, self.point, self.caller)
+            .copy_from_peer(&*peer.stream.state.backend, from, to)
     }
 
     /// Tracks the uses and ends the submission. Even if a command has failed, those before it are in
@@ -152,9 +167,10 @@ impl<'a> Submission<'a> {
                     if may_write_padding { end } else { live.uncleared_from.max(end) };
             }
         }
-        let verb = self.step.action.verb();
-        if verb == Verb::Launch && outcome.is_ok() {
-            stream.launches.store(stream.launches.load(Ordering::Relaxed) + 1, Ordering::Relaxed);
+        let action = self.step.action;
+        if outcome.is_ok() {
+            let launches = stream.launches.load(Ordering::Relaxed) + action.launches();
+            stream.launches.store(launches, Ordering::Relaxed);
         }
         stream.timeline.set_submitted(self.point.value());
         device.recorder.emit(|| self.event());
@@ -162,7 +178,8 @@ impl<'a> Submission<'a> {
         self.allocations.unlock();
         self.stream.commit();
         outcome?;
-        Ok((stream.fence(self.point.value()), self.stream.flush_if_full(verb, patience)?))
+        let was_flushed = self.stream.flush_if_full(action.verb(), action.weight(), patience)?;
+        Ok((stream.fence(self.point.value()), was_flushed))
     }
 
     /// What a step changes besides bytes.
@@ -178,6 +195,7 @@ impl<'a> Submission<'a> {
                 let live = self.allocations.live(whole)?;
                 live.tracker.record(WHOLE, Access::Write, self.point, |_| false);
                 resize(whole, live, bytes);
+                self.allocations.state(whole).note_resize(self.caller);
             }
             (Action::Relocate(bytes), [whole, spare]) => {
                 let [live, spare_live] = self.allocations.both(self.step.uses)?;
@@ -185,6 +203,7 @@ impl<'a> Submission<'a> {
                 std::mem::swap(&mut live.tracker, &mut spare_live.tracker);
                 spare.allocation().resize(spare_live, whole.raw.bytes);
                 resize(whole, live, bytes);
+                self.allocations.state(whole).note_resize(self.caller);
             }
             _ => {}
         }
@@ -199,16 +218,21 @@ impl<'a> Submission<'a> {
             bytes: each.bytes.end.min(each.raw.range().end).saturating_sub(each.bytes.start),
             access: each.access(),
         });
-        let kernel = match self.step.action {
-            Action::Launch { kernel, .. } => Some(kernel.name.clone()),
-            _ => None,
+        let (kernel, launches) = match self.step.action {
+            Action::Launch { kernel, .. } => (Some(kernel.name.clone()), Vec::new()),
+            Action::Replay(replay) => {
+                (replay.label.cloned(), replay.launches.iter().take(MOST_LISTED).cloned().collect())
+            }
+            _ => (None, Vec::new()),
         };
         let (queue, verb, site) = (self.queue.id, self.step.action.verb(), self.caller.into());
-        Event::Submit { queue, fence: self.point, verb, kernel, accesses: accesses.collect(), site }
+        let accesses = accesses.take(MOST_LISTED).collect();
+        Event::Submit { queue, fence: self.point, verb, kernel, launches, accesses, site }
     }
 }
 
 fn check_holds(action: &Action<'_>, each: &Use<'_>, live: &Live, stream: StreamId) -> Result<()> {
+    live.refuse_temporary()?;
     let pass = &each.raw.pass;
     match *action {
         Action::Download { is_accepted: true, .. } => return Ok(()),

@@ -18,7 +18,9 @@ mod devices;
 mod extensions;
 #[cfg(not(target_family = "wasm"))]
 mod files;
+mod graphs;
 mod growth;
+mod indirect;
 mod launches;
 mod leases;
 mod lifetimes;
@@ -33,6 +35,7 @@ mod programs;
 mod splits;
 #[cfg(not(target_family = "wasm"))]
 mod threads;
+mod timing;
 #[cfg(not(target_family = "wasm"))]
 mod trace;
 mod transfers;
@@ -78,6 +81,9 @@ pub(crate) const GROUPS: &[&[Case]] = &[
     leases::CASES,
     growth::CASES,
     crossings::CASES,
+    graphs::CASES,
+    indirect::CASES,
+    timing::CASES,
     #[cfg(not(target_family = "wasm"))]
     files::CASES,
     corpus::CASES,

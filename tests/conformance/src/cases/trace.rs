@@ -16,6 +16,7 @@ use crate::{check::*, kernels::*, rig::Rig};
 
 cases![
     a_trace_tells_what_the_device_did,
+    a_timed_trace_has_each_command_between_its_submission_and_its_fence,
     a_trace_that_starts_late_begins_with_what_is_live,
     a_trace_has_the_block_that_a_shortened_buffer_keeps,
     recording_changes_nothing_about_where_buffers_go,
@@ -262,4 +263,49 @@ async fn recording_changes_nothing_about_where_buffers_go(rig: &Rig) -> Check {
         ));
     }
     endings.iter().try_for_each(|ending| same(ending, &endings[2]))
+}
+
+async fn a_timed_trace_has_each_command_between_its_submission_and_its_fence(rig: &Rig) -> Check {
+    for is_timed in [false, true] {
+        let (device, queue) = rig.open_with(rig.options().timing(is_timed)).await?;
+        let (mixer, output) = (Mixer::new(&device)?, Output::default());
+        let (x, y) = (queue.unspecified(64)?, queue.unspecified(64)?);
+        let step =
+            |queue: &tenure::Queue| mixer.run(queue, &x, &y, 1).and(queue.copy(&y, &x)).map(drop);
+        let (graph, recording) = (queue.capture(step)?, device.record(output.clone())?);
+        queue.write(&x, &[1; 64])?;
+        queue.fill(&y, 2)?;
+        // More than one batch has timestamps for.
+        (0..300).try_for_each(|_| step(&queue).and(queue.replay(&graph)).map(drop))?;
+        queue.read(&y).await?;
+        recording.finish()?;
+
+        let (mut verbs, mut free_from, mut reached) = (Vec::new(), 0, 0);
+        for record in Reader::new(output.text().as_bytes())? {
+            match record? {
+                Record(now, Event::Ran { fence, verb, kernel, start, end, .. }) => {
+                    ensure!(
+                        free_from <= end && start <= end && end <= now,
+                        free_from,
+                        start,
+                        end,
+                        now
+                    );
+                    ensure!(fence.value() > reached && kernel.is_some() == (verb == Verb::Launch));
+                    free_from = start;
+                    verbs.push(verb);
+                }
+                Record(_, Event::Reach { fence, .. }) => reached = fence.value(),
+                _ => {}
+            }
+        }
+        let all = [
+            &[Verb::Write, Verb::Fill][..],
+            &[Verb::Launch, Verb::Copy].repeat(600),
+            &[Verb::Read],
+        ];
+        let has_times = is_timed && device.info().capabilities.timestamps;
+        same(&verbs, &if has_times { all.concat() } else { Vec::new() })?;
+    }
+    Ok(())
 }

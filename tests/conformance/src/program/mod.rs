@@ -3,20 +3,23 @@
 //! The model does everything at once and in order, so any difference is a wrong byte or a missing
 //! wait. On a paused host the program also chooses which queue runs next, and starves one of them.
 
+mod effect;
+mod graphs;
 mod hostility;
 mod verbs;
 
-use std::ops::Range;
+use std::{cell::Cell, ops::Range};
 
 use fastrand::Rng;
 use tenure::{Buffer, Device, Error, Fence, Pending, Queue, host::Control};
 
+use self::{effect::Effect, graphs::Captured};
 use crate::{
     check::*,
     kernels::{Mixer, PIECE},
 };
 
-const STEPS: usize = 150;
+const STEPS: usize = 180;
 const MOST_BUFFERS: usize = 5;
 
 pub(crate) struct Program {
@@ -25,6 +28,14 @@ pub(crate) struct Program {
     queues: Vec<Queue>,
     mixer: Mixer,
     twins: Vec<Twin>,
+    /// The counts of indirect launches.
+    grid: Buffer<u32>,
+    is_grid_runnable: bool,
+    graphs: Vec<Captured>,
+    /// The effects so far of the capture that is open.
+    capturing: Option<Vec<Effect>>,
+    /// Whether the budget has refused memory since that began.
+    was_full: Cell<bool>,
     /// Reads that are not collected yet, each with what it must give.
     reads: Vec<(Pending<Vec<u8>>, Vec<u8>)>,
     fences: Vec<Fence>,
@@ -59,6 +70,11 @@ impl Program {
             queues: vec![device.queue(), device.new_queue()?, device.new_queue()?],
             mixer: Mixer::new(&device)?,
             twins: Vec::new(),
+            grid: device.queue().upload(&[1; 3])?,
+            is_grid_runnable: true,
+            graphs: Vec::new(),
+            capturing: None,
+            was_full: Cell::new(false),
             reads: Vec::new(),
             fences: Vec::new(),
             dead: None,
@@ -103,10 +119,15 @@ impl Program {
 
     async fn act(&mut self) -> Check {
         let queue = self.queues[self.random.usize(..self.queues.len())].clone();
-        let choice = if self.twins.is_empty() { 0 } else { self.random.u8(..100) };
+        let choice = if self.twins.is_empty() { 0 } else { self.random.u8(..124) };
         match choice {
-            0..14 => self.allocate(&queue)?,
-            14..22 => self.release(),
+            0..14 => {
+                if self.twins.len() == MOST_BUFFERS {
+                    self.release()?;
+                }
+                self.allocate(&queue)?;
+            }
+            14..22 => self.release()?,
             22..33 => self.write(&queue)?,
             33..41 => self.fill(&queue)?,
             41..50 => self.copy(&queue)?,
@@ -115,7 +136,7 @@ impl Program {
             62..76 => self.launch(&queue)?,
             76..89 => {
                 let part = self.part(usize::MAX, 1);
-                let expected = self.model(&part).to_vec();
+                let expected = self.twins[part.twin].bytes[part.range.clone()].to_vec();
                 self.reads.push((queue.read(&self.view(&part)?), expected));
             }
             89..92 => self.collect().await?,
@@ -130,7 +151,10 @@ impl Program {
                 let access = [tenure::Access::Read, tenure::Access::Write][self.random.usize(..2)];
                 self.finish(self.view(&part)?.ready(access)).await?;
             }
-            _ => {
+            100..107 => self.capture(&queue)?,
+            107..121 => self.replay(&queue)?,
+            121.. => self.change_grid(&queue)?,
+            99 => {
                 if let Some(dead) = &self.dead {
                     refused!(queue.fill(dead, 0xdd), Error::Dead { .. });
                 }
@@ -139,12 +163,16 @@ impl Program {
         Ok(())
     }
 
-    fn release(&mut self) {
-        let Twin { buffer, .. } = self.twins.swap_remove(self.random.usize(..self.twins.len()));
+    fn release(&mut self) -> Check {
+        let twin = self.random.usize(..self.twins.len());
+        let graphs = self.take_graphs_of(twin);
+        let Twin { buffer, .. } = self.twins.swap_remove(twin);
         if self.random.bool() {
             self.dead = Some(buffer.clone());
             buffer.free();
+            self.check_refused(&graphs)?;
         }
+        Ok(())
     }
 
     async fn collect(&mut self) -> Check {
@@ -173,9 +201,15 @@ impl Program {
 
     fn check_counters(&self) -> Check {
         let stats = self.device.stats();
-        let live = self.twins.iter().map(|twin| twin.bytes.len() as u64).sum();
-        // A large read keeps a dropped buffer until it is collected.
-        ensure!(stats.live_bytes == live || (stats.live_bytes > live && self.large), live, stats);
+        let live = self.twins.iter().map(|twin| twin.bytes.len() as u64).sum::<u64>()
+            + 4 * self.grid.len();
+        // A large read keeps a dropped buffer until it is collected, and a graph has its own.
+        let may_have_more = self.large || !self.graphs.is_empty();
+        ensure!(
+            stats.live_bytes == live || (stats.live_bytes > live && may_have_more),
+            live,
+            stats
+        );
         let accounted = stats.live_bytes + stats.cached_bytes + stats.pending_bytes;
         ensure!(accounted <= stats.reserved_bytes, stats);
         ensure!(self.device.budget().is_none_or(|most| stats.peak_reserved_bytes <= most), stats);
@@ -185,7 +219,10 @@ impl Program {
     /// The result, or `None` if a budget refused the memory. Then nothing may have changed.
     fn unless_full<T>(&self, result: tenure::Result<T>) -> Check<Option<T>> {
         match result {
-            Err(Error::OutOfMemory(report)) if report.budget.is_some() => Ok(None),
+            Err(Error::OutOfMemory(report)) if report.budget.is_some() => {
+                self.was_full.set(true);
+                Ok(None)
+            }
             other => Ok(Some(other?)),
         }
     }
@@ -231,7 +268,14 @@ impl Program {
         self.twins[*twin].buffer.view(range.start as u64..range.end as u64)
     }
 
-    fn model(&mut self, part: &Part) -> &mut [u8] {
-        &mut self.twins[part.twin].bytes[part.range.clone()]
+    /// Changes the model now, or in each replay.
+    fn apply(&mut self, effect: Effect) {
+        match &mut self.capturing {
+            Some(effects) => effects.push(effect),
+            None => {
+                let mut arrays = Vec::from_iter(self.twins.iter_mut().map(|twin| &mut twin.bytes));
+                effect.apply(&mut arrays, self.is_grid_runnable);
+            }
+        }
     }
 }

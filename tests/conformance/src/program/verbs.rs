@@ -3,20 +3,14 @@
 use bytemuck::Pod;
 use tenure::{Error, Queue, Rectangle};
 
-use super::{MOST_BUFFERS, Part, Program, Twin};
-use crate::{
-    check::*,
-    kernels::{mix, noise},
-};
+use super::{Program, Twin, effect::Effect};
+use crate::{check::*, kernels::noise};
 
 /// Keeps launches quick on devices that interpret them.
 const LONGEST_BINDING: usize = 400;
 
 impl Program {
     pub(super) fn allocate(&mut self, queue: &Queue) -> Check {
-        if self.twins.len() == MOST_BUFFERS {
-            self.release();
-        }
         let kinds = &self.device.info().capabilities.memory_kinds;
         let kind = if self.random.u8(..8) == 0 { self.random.usize(..kinds.len()) } else { 0 };
         let (queue, size) = (queue.with_memory(kinds[kind])?, self.size());
@@ -38,11 +32,13 @@ impl Program {
 
     pub(super) fn resize(&mut self, queue: &Queue) -> Check {
         let (twin, size) = (self.random.usize(..self.twins.len()), self.size());
+        let graphs = self.take_graphs_of(twin);
         let buffer = &mut self.twins[twin].buffer;
         let resize = if size as u64 > buffer.len() { Queue::grow } else { Queue::truncate };
         let resized = resize(queue, buffer, size as u64);
-        if self.unless_full(resized)?.is_some() {
+        if self.unless_full(resized)?.is_some() && size != self.twins[twin].bytes.len() {
             self.twins[twin].bytes.resize(size, 0);
+            self.check_refused(&graphs)?;
         }
         Ok(())
     }
@@ -50,8 +46,14 @@ impl Program {
     pub(super) fn write(&mut self, queue: &Queue) -> Check {
         let part = self.part(usize::MAX, 1);
         let data = noise(part.range.len() as u64, self.random.u64(..));
-        queue.write(&self.view(&part)?, &data)?;
-        self.model(&part).copy_from_slice(&data);
+        let written = queue.write(&self.view(&part)?, &data);
+        // Only a graph needs memory for the data.
+        if self.capturing.is_some() {
+            _ = self.unless_full(written)?
+        } else {
+            _ = written?
+        }
+        self.apply(Effect::Write(part, data));
         Ok(())
     }
 
@@ -68,7 +70,8 @@ impl Program {
     fn fill_with<T: Pod>(&mut self, queue: &Queue, pattern: T) -> Check {
         let part = self.part(usize::MAX, size_of::<T>());
         queue.fill(&self.view(&part)?.cast::<T>()?, pattern)?;
-        bytemuck::cast_slice_mut(self.model(&part)).fill(pattern);
+        let data = bytemuck::bytes_of(&pattern).repeat(part.range.len() / size_of::<T>());
+        self.apply(Effect::Write(part, data));
         Ok(())
     }
 
@@ -76,8 +79,8 @@ impl Program {
         let from = self.part(usize::MAX, 1);
         let Some(to) = self.any_place(from.range.len()) else { return Ok(()) };
         queue.copy(&self.view(&from)?.read_only(), &self.view(&to)?)?;
-        let data = self.model(&from).to_vec();
-        self.model(&to).copy_from_slice(&data);
+        let width = from.range.len();
+        self.apply(Effect::Copy { sides: [from, to], width, pitches: [width.max(1); 2] });
         Ok(())
     }
 
@@ -94,10 +97,7 @@ impl Program {
         let shape = shape.from_pitch(pitches[0] as u64).to_pitch(pitches[1] as u64);
         let copied = queue.copy_2d(&self.view(&from)?, &self.view(&to)?, shape);
         if self.unless_full(copied)?.is_some() {
-            let data = self.model(&from).to_vec();
-            for (to, from) in self.model(&to).chunks_mut(pitches[1]).zip(data.chunks(pitches[0])) {
-                to[..width].copy_from_slice(&from[..width]);
-            }
+            self.apply(Effect::Copy { sides: [from, to], width, pitches });
         }
         Ok(())
     }
@@ -109,24 +109,26 @@ impl Program {
         });
         let (views, salt) = ([self.view(&source)?, self.view(&result)?], self.random.u32(..));
         let launch = queue.launch(&self.mixer.0).bind(&views[0]).bind(&views[1]).value(salt);
-        let launched = launch.workgroups([1; 3]).submit();
+        let is_indirect = self.random.u8(..3) == 0;
+        let launch = if is_indirect {
+            launch.workgroups_from(&self.grid)
+        } else {
+            launch.workgroups([1; 3])
+        };
+        let launched = launch.submit();
         let shared =
             source.range.start.max(result.range.start)..source.range.end.min(result.range.end);
         if source.twin == result.twin && !shared.is_empty() {
             refused!(launched, Error::BadLaunch { .. });
         } else if self.unless_full(launched)?.is_some() {
-            let mut words = self.words(&result);
-            mix(&self.words(&source), &mut words, salt);
-            let bytes = &bytemuck::cast_slice(&words)[..result.range.len()];
-            self.model(&result).copy_from_slice(bytes);
+            self.apply(Effect::Mix { source, result, salt, is_indirect });
         }
         Ok(())
     }
 
-    /// What a kernel sees: a last word that the view only begins is padded with zeros.
-    fn words(&mut self, part: &Part) -> Vec<u32> {
-        let mut words = vec![0; part.range.len().div_ceil(4)];
-        bytemuck::cast_slice_mut(&mut words)[..part.range.len()].copy_from_slice(self.model(part));
-        words
+    pub(super) fn change_grid(&mut self, queue: &Queue) -> Check {
+        let counts = [[1; 3], [1; 3], [1, 0, 1], [1, 1, u32::MAX]][self.random.usize(..4)];
+        self.is_grid_runnable = counts == [1; 3];
+        Ok(queue.write(&self.grid, &counts).map(drop)?)
     }
 }

@@ -52,6 +52,18 @@ fn program(device: &Device) -> Result<()> {
     again(|| other.wait_for(&[queue.fence()]))?;
     assert_eq!(read(&other, &bytes)?, [1, 1, 2, 3, 4, 4, 0, 2, 0, 1, 0, 0, 0, 0, 0, 0]);
 
+    let grid = again(|| queue.upload(&[1u32; 3]))?;
+    let graph = again(|| {
+        queue.capture(|queue| {
+            let temporary = queue.upload(&[9u8; 8])?;
+            queue.launch(&kernel).bind(&temporary.view(..4)?).workgroups_from(&grid).submit()?;
+            queue.copy(&temporary, &bytes.view(..8)?).map(drop)
+        })
+    })?;
+    again(|| other.replay(&graph))?;
+    again(|| queue.timer()?.stop().wait())?;
+    assert_eq!(read(&queue, &bytes.view(..8)?)?, [1, 0, 0, 0, 9, 9, 9, 9]);
+
     let large = again(|| queue.upload(&vec![5u8; LARGE as usize]))?;
     let overtaken = queue.read(&large);
     again(|| other.fill(&large, 6))?;

@@ -9,7 +9,7 @@ pub fn trials_on(backend: BackendKind) -> Vec<Trial> {
     trials!(format!("{backend}::manual"), (backend): the_table_of_capabilities_is_true)
 }
 
-fn rows(has: &Capabilities) -> [(&'static str, bool); 16] {
+fn rows(has: &Capabilities) -> [(&'static str, bool); 17] {
     let (kinds, in_place) = (&has.memory_kinds, &has.host_visible_kinds);
     [
         ("Concurrent queues", has.concurrent_queues),
@@ -20,6 +20,7 @@ fn rows(has: &Capabilities) -> [(&'static str, bool); 16] {
         ("i64 and u64 in kernels", has.int64),
         ("Atomic addition of f32", has.float_atomics),
         ("Immediates", has.immediates),
+        ("Timestamps", has.timestamps),
         ("Pinned memory", kinds.contains(&MemoryKind::Pinned)),
         ("Mapped memory", kinds.contains(&MemoryKind::Mapped)),
         ("Unified memory", kinds.contains(&MemoryKind::Unified)),

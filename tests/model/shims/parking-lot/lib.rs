@@ -13,6 +13,8 @@ use std::{
 use model_std::preempt;
 
 pub type Mutex<T> = lock_api::Mutex<RawMutex, T>;
+/// No check takes one twice.
+pub type ReentrantMutex<T> = Mutex<T>;
 pub type MutexGuard<'a, T> = lock_api::MutexGuard<'a, RawMutex, T>;
 
 #[derive(Default)]
