@@ -7,10 +7,11 @@ use tenure_core::ByteSize;
 
 use crate::{
     findings::{self, Finding, Wait},
-    history::{Clock, History, Holder, Snapshot, count, total},
+    history::{Clock, History, Holder, KernelCost, Snapshot, Time, count, seconds, total},
 };
 
 const HOLDERS_SHOWN: usize = 5;
+const KERNELS_SHOWN: usize = 8;
 const WAITS_SHOWN: usize = 3;
 
 /// It displays as text, and serialises as JSON. The amounts are those at the end, but for the peaks.
@@ -43,6 +44,12 @@ pub struct Report<'a> {
     pub(crate) holders_at_peak: Vec<Holder>,
     pub(crate) longest_waits: Vec<Wait>,
     pub(crate) shares: Vec<Shared>,
+    pub(crate) kernels: Vec<KernelCost>,
+    /// From its first timed command to its last, the device was either of these.
+    #[serde(rename = "device_busy_seconds", serialize_with = "seconds")]
+    pub(crate) busy: Option<Time>,
+    #[serde(rename = "device_idle_seconds", serialize_with = "seconds")]
+    pub(crate) idle: Option<Time>,
     /// The gravest first.
     pub findings: Vec<Finding>,
     #[serde(skip)]
@@ -82,6 +89,8 @@ impl<'a> Report<'a> {
     pub fn new(history: &'a History) -> Self {
         let end = history.at(history.end);
         let peak = (history.peak.time >= history.start).then(|| history.at(history.peak.time));
+        let idle: Time = history.queues.idle().map(|gap| gap.end - gap.start).sum();
+        let busy = history.queues.timed().map(|all| all.end - all.start - idle);
         Self {
             device: &history.source.device,
             backend: history.source.backend.as_deref(),
@@ -103,6 +112,9 @@ impl<'a> Report<'a> {
             holders_at_peak: peak.map(|peak| peak.holders(HOLDERS_SHOWN)).unwrap_or_default(),
             longest_waits: findings::longest_waits(history, WAITS_SHOWN),
             shares: shares(history, &end),
+            kernels: history.kernels.costs(),
+            busy,
+            idle: busy.and(Some(idle)),
             findings: findings::find(history),
             history,
         }
@@ -145,11 +157,32 @@ impl<'a> Report<'a> {
         }
         Ok(())
     }
+
+    fn write_device_times(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Some((busy, idle)) = self.busy.zip(self.idle) else { return Ok(()) };
+        let length = |time| self.clock.length(time);
+        writeln!(f, "The device   {} busy, {} idle", length(busy), length(idle))?;
+        if !self.kernels.is_empty() {
+            writeln!(f, "\nLaunches     Total    Median     Worst  Kernel")?;
+        }
+        for KernelCost { name, launches, total, median, worst } in
+            self.kernels.iter().take(KERNELS_SHOWN)
+        {
+            let [total, median, worst] =
+                [total, median, worst].map(|it| it.map(length).unwrap_or_default());
+            writeln!(f, "{launches:8} {total:>9} {median:>9} {worst:>9}  {name}")?;
+        }
+        match self.kernels.len().saturating_sub(KERNELS_SHOWN) {
+            0 => Ok(()),
+            rest => writeln!(f, "and {}; --json has all", count(rest as u64, "other kernel")),
+        }
+    }
 }
 
 impl fmt::Display for Report<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.write_totals(f)?;
+        self.write_device_times(f)?;
         if self.findings.is_empty() {
             return writeln!(f, "\nNo findings: no leak, failed allocation, stall or slow path.");
         }

@@ -7,7 +7,7 @@ use std::{cmp::Reverse, fmt};
 
 use rustc_hash::FxHashMap;
 use serde::Serialize;
-use tenure_core::trace::{Point, Verb, WaitReason};
+use tenure_core::trace::{Point, WaitReason};
 
 use super::{Account, MOST_OF_A_KIND};
 use crate::history::{Clock, History, HostWait, NEVER, Submission, Text, Time, count, total};
@@ -171,8 +171,7 @@ fn work_before(history: &History, fence: Point, time: Time) -> Vec<Work> {
         }
     }
     let mut groups: Vec<_> = groups.into_values().collect();
-    groups
-        .sort_by_key(|(first, number)| (first.verb != Verb::Launch, Reverse(*number), first.time));
+    groups.sort_by_key(|(first, number)| (!first.runs_kernels(), Reverse(*number), first.time));
     let shown = groups.into_iter().take(WORK_SHOWN);
     shown
         .map(|(first, submissions)| Work {

@@ -9,10 +9,12 @@ mod chains;
 mod clock;
 mod extents;
 mod forget;
+mod kernels;
 mod levels;
 mod pending;
 mod queues;
 mod records;
+mod runs;
 #[cfg(any(test, feature = "samples"))]
 pub mod samples;
 mod search;
@@ -26,8 +28,11 @@ use std::sync::Arc;
 
 pub use buffer::{Block, Buffer, Holds, Share, Touch};
 pub use clock::{Clock, NEVER, Time};
+pub(crate) use kernels::seconds;
+pub use kernels::{KernelCost, Kernels};
 pub use levels::{Level, Levels, Series};
 pub use queues::{HostWait, Queue, QueueWait, Queues, Submission};
+pub use runs::{Run, Runs, extent};
 use rustc_hash::FxHashMap;
 pub use search::partition_near;
 pub(crate) use snapshot::Holder;
@@ -74,6 +79,8 @@ pub struct History {
     pub labels: FxHashMap<Text, Series>,
     /// The work, the fences and the waits.
     pub queues: Queues,
+    /// The launches of each kernel, and its time on the device.
+    pub kernels: Kernels,
     /// Each `Device::mark`, with its label.
     pub marks: Vec<(Time, Text)>,
     pub(crate) tally: Tally,

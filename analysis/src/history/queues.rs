@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 use tenure_core::trace::{Point, Verb, WaitReason};
 
-use super::{NEVER, Text, Time, search::first_from};
+use super::{NEVER, Runs, Text, Time, runs::gaps, search::first_from};
 
 /// Queues from this number on are taken as one.
 const LAST_QUEUE: u32 = 15;
@@ -36,6 +36,8 @@ pub struct Queue {
     pub(crate) timeline: usize,
     /// Oldest first.
     pub work: Vec<Submission>,
+    /// Empty unless the device was timed.
+    pub runs: Runs,
 }
 
 /// The work that ends at `waiter` was made to wait for `fence`.
@@ -115,6 +117,17 @@ impl Queues {
         &work[work.partition_point(|work| done.is_some_and(|done| work.fence.value() <= done.1))..]
     }
 
+    /// From the start of the device's first run to the end of its last.
+    pub fn timed(&self) -> Option<Range<Time>> {
+        let extents = self.all.iter().filter_map(|queue| super::extent(&queue.runs));
+        extents.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))
+    }
+
+    /// The parts of [that](Self::timed) in which it ran nothing.
+    pub fn idle(&self) -> impl Iterator<Item = Range<Time>> {
+        gaps(self.all.iter().map(|queue| &queue.runs))
+    }
+
     pub(super) fn has_reached(&self, fence: Point) -> bool {
         self.reaches(fence.timeline()).last().is_some_and(|reach| reach.1 >= fence.value())
     }
@@ -124,7 +137,7 @@ impl Queues {
         let (number, timeline) = (number.min(LAST_QUEUE), work.fence.timeline());
         let known = self.all.iter().position(|at| (at.number, at.timeline) == (number, timeline));
         let index = known.unwrap_or_else(|| {
-            self.all.push(Queue { number, timeline, work: Vec::new() });
+            self.all.push(Queue { number, timeline, work: Vec::new(), runs: Runs::default() });
             self.all.len() - 1
         });
         self.all[index].work.push(work);
@@ -167,6 +180,7 @@ impl Queues {
             let earlier = queue.work.partition_point(|work| work.time <= time);
             let done = earlier - self.in_flight(queue, time).len();
             self.all[index].work.drain(..done);
+            self.all[index].runs.forget_before(time);
         }
         for reaches in &mut self.reaches {
             reaches.drain(..reaches.partition_point(|reach| reach.0 < time).saturating_sub(1));
@@ -196,28 +210,38 @@ impl HostWait {
             WaitReason::Read => "a read-back",
             WaitReason::Staging => "room on its queue",
             WaitReason::Memory => "freed memory",
-
             _ => "a fence",
         }
     }
 }
 
 impl Submission {
-    /// The kernel's name, or else the verb.
+    /// The name of the kernel or the graph, or else the verb.
     pub fn name(&self) -> &str {
-        self.kernel.as_deref().unwrap_or(match self.verb {
-            Verb::Write => "write",
-            Verb::Read => "read",
-            Verb::Copy => "copy",
-            Verb::Fill => "fill",
-            Verb::Launch => "launch",
-            Verb::Wait => "wait",
-            Verb::Lease => "lease",
-            Verb::Grow => "grow",
-            Verb::Prefetch => "prefetch",
-            _ => "work",
-        })
+        name_of(self.kernel.as_ref(), self.verb)
     }
+
+    /// Whether it is a launch or a replay.
+    pub fn runs_kernels(&self) -> bool {
+        matches!(self.verb, Verb::Launch | Verb::Replay)
+    }
+}
+
+pub(super) fn name_of(kernel: Option<&Text>, verb: Verb) -> &str {
+    kernel.map(|name| &**name).unwrap_or(match verb {
+        Verb::Write => "write",
+        Verb::Read => "read",
+        Verb::Copy => "copy",
+        Verb::Fill => "fill",
+        Verb::Launch => "launch",
+        Verb::Wait => "wait",
+        Verb::Lease => "lease",
+        Verb::Grow => "grow",
+        Verb::Prefetch => "prefetch",
+        Verb::Replay => "replay",
+        Verb::Timestamp => "timestamp",
+        _ => "work",
+    })
 }
 
 impl fmt::Display for Queue {

@@ -97,10 +97,19 @@ impl History {
                 let site = site.as_ref().map(ToString::to_string);
                 self.free(time, *buffer, awaits, site.as_deref());
             }
-            Event::Submit { queue, fence, verb, kernel, accesses, site, .. } => {
+            Event::Submit { queue, fence, verb, kernel, launches, accesses, site, .. } => {
                 let (time, site) = (self.tick(time), self.texts.intern(site));
                 let kernel = kernel.as_ref().map(|kernel| self.texts.intern(kernel));
+                if let (Verb::Launch, Some(kernel)) = (verb, &kernel) {
+                    self.kernels.launch(kernel.clone(), 1);
+                }
+                for (kernel, times) in launches {
+                    self.kernels.launch(self.texts.intern(kernel), *times);
+                }
                 let work = Submission { time, fence: *fence, verb: *verb, kernel, site };
+                if work.runs_kernels() {
+                    self.tally.last_use = time;
+                }
                 let queue = self.queues.submit(*queue, work);
                 for each in accesses {
                     let Some(&index) = self.live.get(&each.buffer) else { continue };
@@ -108,8 +117,16 @@ impl History {
                     let touch = Touch { buffer: buffer.born, access: each.access, queue };
                     self.touches.push(&mut buffer.touches, time, touch);
                 }
-                if *verb == Verb::Launch {
-                    self.tally.last_use = time;
+            }
+            Event::Ran { fence, verb, kernel, start, end, .. } => {
+                let now = self.tick(time);
+                let times = now.min(*start)..now.min(*end);
+                let kernel = kernel.as_ref().map(|kernel| self.texts.intern(kernel));
+                if let Some(kernel) = &kernel {
+                    self.kernels.run(kernel.clone(), times.end.saturating_sub(times.start));
+                }
+                if let Some((queue, _)) = self.queues.work_of(*fence) {
+                    self.queues.all[queue].runs.push(times, *fence, *verb, kernel);
                 }
             }
             Event::QueueWait { waiter, fence, .. } => {

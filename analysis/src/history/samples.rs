@@ -24,7 +24,7 @@ pub fn nonsense(seed: u64) -> History {
     let mut random = fastrand::Rng::with_seed(seed);
     let mut history = traced();
     for _ in 0..1500 {
-        let kind = random.u8(..15);
+        let kind = random.u8(..17);
         let mut n = || {
             [random.u64(..6), random.u64(..6), u64::MAX - random.u64(..3), random.u64(..)]
                 [random.usize(..4)]
@@ -52,6 +52,9 @@ pub fn nonsense(seed: u64) -> History {
             13 => {
                 history.fail(0, n(), Some(n()), &site);
                 continue;
+            }
+            14 | 15 => {
+                json!({"ran": {"fence": [0, n()], "verb": "launch", "kernel": site, "start": n(), "end": n()}})
             }
             _ => json!({"mark": {"label": site}}),
         };

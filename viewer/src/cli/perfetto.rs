@@ -6,13 +6,15 @@ use std::{
 };
 
 use serde_json::{Value, json};
-use tenure::trace::Point;
-use tenure_analysis::history::{Clock, History, NEVER, Time};
+use tenure::trace::{Point, Verb};
+use tenure_analysis::history::{Clock, History, NEVER, Queue, Time, extent};
 
 /// The format has only processes and threads, so the device is one and each track the other.
 const PROCESS: u32 = 1;
+const IDLE_TRACK: usize = 99;
+/// Each queue has three: for its submissions, its replays and its commands on the device.
 const FIRST_QUEUE_TRACK: usize = 100;
-const FIRST_WAIT_TRACK: usize = 10_000;
+const FIRST_WAIT_TRACK: usize = 100_000;
 
 struct Export<'a, W> {
     history: &'a History,
@@ -28,6 +30,7 @@ pub(super) fn write(history: &History, output: impl Write) -> io::Result<()> {
     export.emit(json!({"ph": "M", "name": "process_name", "args": {"name": name}}))?;
     export.counters()?;
     export.queues()?;
+    export.idle_gaps()?;
     export.host_waits()?;
     export.moments()?;
     writeln!(export.output, "\n]}}")?;
@@ -55,7 +58,7 @@ impl<W: Write> Export<'_, W> {
     /// Slices of a track may not overlap, so each ends where the next begins, if not before.
     fn queues(&mut self) -> io::Result<()> {
         let queues = &self.history.queues;
-        for (track, queue) in (FIRST_QUEUE_TRACK..).zip(&queues.all) {
+        for (track, queue) in (FIRST_QUEUE_TRACK..).step_by(3).zip(&queues.all) {
             self.name_track(track, queue.to_string())?;
             for (index, work) in queue.work.iter().enumerate() {
                 let next = queue.work.get(index + 1).map_or(NEVER, |next| next.time);
@@ -63,12 +66,53 @@ impl<W: Write> Export<'_, W> {
                 let in_flight = (reached != NEVER).then(|| reached.saturating_sub(work.time));
                 let args =
                     json!({"site": work.site, "fence": work.fence, "in_flight_ns": in_flight});
-                self.slice(track, work.name(), work.time..reached.min(next), args)?;
+                // Where the device has told its times, only those go by the kernel's name.
+                let name =
+                    [if queue.runs.is_empty() { "" } else { "submit " }, work.name()].concat();
+                self.slice(track, &name, work.time..reached.min(next), args)?;
             }
+            self.replays(track + 1, queue)?;
+            self.runs(track + 2, queue)?;
         }
         queues.queue_waits.iter().try_for_each(|wait| {
             self.work_at(wait.waiter).map_or(Ok(()), |waiter| self.flow(wait.fence, waiter))
         })
+    }
+
+    fn replays(&mut self, track: usize, queue: &Queue) -> io::Result<()> {
+        let replays = queue.work.iter().filter(|work| work.verb == Verb::Replay);
+        let timed = replays.filter_map(|work| Some((work, extent(queue.runs.of(work.fence))?)));
+        timed.enumerate().try_for_each(|(index, (work, times))| {
+            if index == 0 {
+                self.name_track(track, format!("{queue}: replays on the device"))?;
+            }
+            self.slice(track, work.name(), times, json!({"site": work.site, "fence": work.fence}))
+        })
+    }
+
+    fn runs(&mut self, track: usize, queue: &Queue) -> io::Result<()> {
+        if !queue.runs.is_empty() {
+            self.name_track(track, format!("{queue}: on the device"))?;
+        }
+        queue.runs.iter().filter(|run| run.length() > 0).try_for_each(|run| {
+            let site = self.history.queues.work_of(run.fence).map(|(_, work)| &work.site);
+            self.slice(
+                track,
+                run.name(),
+                run.times.clone(),
+                json!({"site": site, "fence": run.fence}),
+            )
+        })
+    }
+
+    fn idle_gaps(&mut self) -> io::Result<()> {
+        if self.history.queues.timed().is_some() {
+            self.name_track(IDLE_TRACK, "device idle".into())?;
+        }
+        self.history
+            .queues
+            .idle()
+            .try_for_each(|gap| self.slice(IDLE_TRACK, "idle", gap, json!({})))
     }
 
     fn host_waits(&mut self) -> io::Result<()> {
@@ -111,7 +155,7 @@ impl<W: Write> Export<'_, W> {
     /// The track and the start of the slice of the work that ends at `fence`.
     fn work_at(&self, fence: Point) -> Option<(usize, Time)> {
         let (queue, work) = self.history.queues.work_of(fence)?;
-        Some((FIRST_QUEUE_TRACK + queue, work.time))
+        Some((FIRST_QUEUE_TRACK + 3 * queue, work.time))
     }
 
     /// An arrow from the work that ends at `fence` to the slice that waits for it.

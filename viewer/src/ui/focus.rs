@@ -28,6 +28,8 @@ pub struct Focus {
     pub pinned: Option<Text>,
     pub filter: String,
     pub tab: Tab,
+    /// The table is of kernels, and not of buffers.
+    pub lists_kernels: bool,
 }
 
 /// What divides the live bytes.
@@ -128,7 +130,7 @@ impl Focus {
     pub fn show_evidence(&mut self, history: &History, finding: &Finding) {
         self.leave_finding();
         self.finding = Some((finding.title(), finding.site().clone()));
-        (self.selected, self.tab) = (None, Tab::Timeline);
+        (self.selected, self.tab, self.lists_kernels) = (None, Tab::Timeline, false);
         self.filter.clear();
         let time = finding.time();
         self.cursor = Some(time);

@@ -3,8 +3,10 @@
 mod axis;
 mod chart;
 mod details;
+mod device_time;
 mod findings;
 mod focus;
+mod kernels;
 mod map;
 mod paint;
 mod palette;
@@ -26,6 +28,7 @@ use tenure_analysis::{
 use self::{
     chart::Chart,
     focus::{Focus, Tab},
+    kernels::KernelTable,
     map::Map,
     palette::Palette,
     table::Table,
@@ -50,6 +53,7 @@ pub struct View {
     chart: Chart,
     map: Map,
     table: Table,
+    kernels: KernelTable,
 }
 
 /// What every part draws from.
@@ -70,7 +74,7 @@ impl View {
     pub fn show(&mut self, ui: &mut Ui, history: &History, is_live: bool, has_keys: bool) {
         let before = self.focus.clone();
         self.refresh(history, is_live);
-        let Self { focus, snapshot, findings, palette, chart, map, table, .. } = self;
+        let Self { focus, snapshot, findings, palette, chart, map, table, kernels, .. } = self;
         let selected = focus.selected.and_then(|(generation, born)| {
             // After a resize, another record stands for the same buffer.
             let mut buffers = snapshot.buffers.iter();
@@ -111,7 +115,7 @@ impl View {
                 });
                 let margin = egui::Margin { left: 8, ..Default::default() };
                 let rest = CentralPanel::default().frame(Frame::NONE.inner_margin(margin));
-                rest.show(ui, |ui| table.show(ui, scene, focus));
+                rest.show(ui, |ui| show_tables(ui, scene, focus, table, kernels));
             });
             CentralPanel::default().show(ui, |ui| timeline::show(ui, scene, focus, chart));
         } else {
@@ -123,7 +127,7 @@ impl View {
             CentralPanel::default().show(ui, |ui| match focus.tab {
                 Tab::Timeline => timeline::show(ui, scene, focus, chart),
                 Tab::Map => map.show(ui, scene, focus, table),
-                Tab::Buffers => table.show(ui, scene, focus),
+                Tab::Buffers => show_tables(ui, scene, focus, table, kernels),
                 Tab::Findings => findings::show(ui, scene, focus),
             });
         }
@@ -143,6 +147,7 @@ impl View {
             let findings = tenure_analysis::findings::find(history).into_iter();
             let findings = findings.filter(|finding| !(is_live && finding.is_premature()));
             self.findings = findings.map(|it| (it.clone(), it.account(history))).collect();
+            self.kernels.set(history.kernels.costs());
             self.reviewed = Some((history.end, is_live));
         }
         self.palette.refresh(history, &self.focus, is_due);
@@ -154,4 +159,27 @@ impl View {
             self.snapshot_of = wanted;
         }
     }
+}
+
+/// The buffers or the kernels, under a heading that chooses between them.
+fn show_tables(
+    ui: &mut Ui,
+    scene: &Scene,
+    focus: &mut Focus,
+    table: &mut Table,
+    kernels: &mut KernelTable,
+) {
+    ui.horizontal(|ui| {
+        if kernels.is_empty() {
+            paint::heading(ui, "Buffers");
+        } else {
+            for (is_kernels, title) in [(false, "Buffers"), (true, "Kernels")] {
+                ui.selectable_value(&mut focus.lists_kernels, is_kernels, paint::as_heading(title));
+            }
+        }
+        if !focus.lists_kernels {
+            table.show_filter(ui, focus);
+        }
+    });
+    if focus.lists_kernels { kernels.show(ui) } else { table.show(ui, scene, focus) }
 }

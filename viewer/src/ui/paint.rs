@@ -1,14 +1,18 @@
 //! Small drawing that several parts share.
 
 use egui::{
-    Align2, Color32, FontId, Painter, Pos2, Rect, Response, RichText, Role, Sense, TextFormat, Ui,
-    Vec2, WidgetInfo, text::LayoutJob, text::TextWrapping, vec2,
+    Align2, Color32, FontId, Painter, Pos2, Rect, Response, RichText, Role, Sense, Shape, Stroke,
+    TextFormat, TextStyle, Ui, Vec2, WidgetInfo, text::LayoutJob, text::TextWrapping, vec2,
 };
 
 pub const SMALL: FontId = FontId::proportional(11.5);
 
 pub fn heading(ui: &mut Ui, text: impl Into<String>) {
-    ui.label(RichText::new(text).strong().size(14.5));
+    ui.label(as_heading(text));
+}
+
+pub fn as_heading(text: impl Into<String>) -> RichText {
+    RichText::new(text).strong().size(14.5)
 }
 
 /// An area to paint on, which has a name for screen readers.
@@ -54,4 +58,42 @@ pub fn tail(text: &str, most: usize) -> String {
         Some((index, first)) => format!("…{}", &text[index + first.len_utf8()..]),
         None => text.to_owned(),
     }
+}
+
+/// Writes on a bar of the timeline, if the part of it in sight has room.
+pub fn caption(painter: &Painter, bar: Rect, text: &str) {
+    let room = bar.intersect(painter.clip_rect()).shrink2(vec2(6.0, 0.0));
+    if room.width() > 28.0 {
+        text_in(painter, room, Align2::LEFT_CENTER, text, SMALL, Color32::BLACK);
+    }
+}
+
+/// The title of a table's column. If that sorts the table, it says whether its values fall. Returns
+/// whether it was clicked.
+pub fn column_title(
+    ui: &Ui,
+    cell: Rect,
+    title: &str,
+    is_amount: bool,
+    falls: Option<bool>,
+) -> bool {
+    let response = ui.interact(cell, ui.make_persistent_id(title), Sense::click());
+    response.widget_info(|| WidgetInfo::labeled(Role::Button, true, format!("Sort by {title}")));
+    let (painter, visuals) = (ui.painter(), ui.visuals());
+    if response.hovered() || response.has_focus() {
+        painter.rect_filled(cell.expand2(vec2(3.0, 0.0)), 2.0, visuals.widgets.hovered.bg_fill);
+    }
+    let (ink, font) = (visuals.strong_text_color(), TextStyle::Body.resolve(ui.style()));
+    let (align, side) =
+        if is_amount { (Align2::RIGHT_CENTER, -1.0) } else { (Align2::LEFT_CENTER, 1.0) };
+    let text = painter.text(align.pos_in_rect(&cell), align, title, font, ink);
+    if let Some(down) = falls.map(|falls| if falls { 3.0 } else { -3.0 }) {
+        let centre = text.center() + vec2(side * (text.width() / 2.0 + 8.0), 0.0);
+        let corners = [vec2(-4.0, -down), vec2(4.0, -down), vec2(0.0, down)];
+        painter.add(Shape::convex_polygon(corners.map(|it| centre + it).into(), ink, Stroke::NONE));
+    }
+    if response.clicked() {
+        ui.ctx().request_repaint();
+    }
+    response.clicked()
 }

@@ -5,11 +5,11 @@ use tenure_analysis::{
     findings::{Finding, Wait},
     history::{HostWait, NEVER, Queue, Submission, Time},
 };
-use tenure_core::trace::Verb;
 
 use super::{
     Scene,
     axis::Axis,
+    device_time,
     paint::{self, SMALL},
     palette,
 };
@@ -23,6 +23,8 @@ const WAIT: Color32 = palette::PINK;
 
 enum Row<'a> {
     Queue(&'a Queue),
+    Device(&'a Queue),
+    Idle,
     Host(&'a [HostWait]),
     SlowPaths,
 }
@@ -47,7 +49,10 @@ impl<'a> QueueRows<'a> {
         let queues = &scene.history.queues;
         let mut by_number = Vec::from_iter(&queues.all);
         by_number.sort_by_key(|queue| queue.number);
-        let rows = by_number.into_iter().map(Row::Queue);
+        let rows = by_number.into_iter().flat_map(|queue| {
+            [Row::Queue(queue), Row::Device(queue)].into_iter().take(1 + queue.runs.len().min(1))
+        });
+        let rows = rows.chain(queues.timed().map(|_| Row::Idle));
         let rows = rows.chain(queues.host_waits.iter().map(|waits| Row::Host(waits)));
         let rows: Vec<_> =
             rows.chain((!scene.history.detours.is_empty()).then_some(Row::SlowPaths)).collect();
@@ -65,6 +70,14 @@ impl<'a> QueueRows<'a> {
                 Row::Queue(queue) => {
                     self.draw_queue(painter, ink, queue, y);
                     queue.to_string()
+                }
+                Row::Device(queue) => {
+                    device_time::draw_runs(painter, self.axis, queue, y);
+                    "on device".to_owned()
+                }
+                Row::Idle => {
+                    device_time::draw_idle(painter, self.axis, self.scene.history, y);
+                    "device idle".to_owned()
                 }
                 Row::Host(waits) => {
                     self.draw_waits(painter, waits, y);
@@ -114,6 +127,12 @@ impl<'a> QueueRows<'a> {
                 let is_near = history.queues.reached(last.fence) >= early && !work.is_empty();
                 is_near.then_some(Found { text, submitted: Some(last.time) })
             }
+            Row::Device(queue) => {
+                device_time::describe_run(history, queue, self.axis.time(pointer.x), early..late)
+                    .map(|(text, submitted)| Found { text, submitted })
+            }
+            Row::Idle => device_time::describe_idle(history, self.axis.time(pointer.x))
+                .map(|text| Found { text, submitted: None }),
             Row::Host(waits) => {
                 let wait = waits[..waits.partition_point(|it| it.began <= late)].last()?;
                 let behind = Wait::new(history, wait).work.into_iter();
@@ -156,7 +175,7 @@ impl<'a> QueueRows<'a> {
             let colour = if reached == NEVER { palette::PENDING } else { WORK };
             let bar = self.bar(painter, run[0].time, reached.min(next), y, colour);
             if bar.width() > 40.0 {
-                caption(painter, bar, &summary(queues.in_flight(queue, last.time)));
+                paint::caption(painter, bar, &summary(queues.in_flight(queue, last.time)));
             }
             let x = axis.place(reached);
             if reached <= next && x >= last_diamond + 12.0 {
@@ -178,7 +197,7 @@ impl<'a> QueueRows<'a> {
             let colour = if is_stall { palette::ORANGE } else { WAIT };
             let bar = self.bar(painter, run[0].began, times.end, y, colour);
             if bar.width() > 40.0 {
-                caption(painter, bar, &self.describe(last));
+                paint::caption(painter, bar, &self.describe(last));
             }
         }
     }
@@ -238,17 +257,12 @@ impl<'a> QueueRows<'a> {
 
 /// Names the work by its first kernel.
 fn summary(work: &[Submission]) -> String {
-    let kernel = work.iter().take(64).find(|work| work.verb == Verb::Launch);
+    let kernel = work.iter().take(64).find(|work| work.runs_kernels());
     match (kernel.or(work.first()), work.len()) {
         (None, _) => String::new(),
         (Some(only), 1) => only.name().to_owned(),
         (Some(first), all) => format!("{} and {} more", first.name(), all - 1),
     }
-}
-
-fn caption(painter: &Painter, bar: Rect, text: &str) {
-    let room = bar.shrink2(vec2(6.0, 0.0));
-    paint::text_in(painter, room, Align2::LEFT_CENTER, text, SMALL, Color32::BLACK);
 }
 
 fn diamond(centre: Pos2, ink: Color32) -> Shape {

@@ -2,9 +2,7 @@
 
 use std::{cmp::Ordering, sync::Arc};
 
-use egui::{
-    Align2, Rect, Role, ScrollArea, Sense, Shape, Stroke, TextEdit, TextStyle, Ui, WidgetInfo, vec2,
-};
+use egui::{Align2, Rect, Role, ScrollArea, Sense, TextEdit, TextStyle, Ui, WidgetInfo, vec2};
 use rustc_hash::FxHashMap;
 use tenure_analysis::history::{Buffer, Snapshot, Text, count, total};
 use tenure_core::ByteSize;
@@ -133,14 +131,15 @@ impl Table {
         }
     }
 
+    /// What stands beside its heading.
+    pub fn show_filter(&self, ui: &mut Ui, focus: &mut Focus) {
+        let filter = TextEdit::singleline(&mut focus.filter).desired_width(190.0);
+        ui.add(filter.hint_text("Filter by label or call site"));
+        let buffers = count(self.rows.len() as u64, "buffer");
+        ui.add(egui::Label::new(format!("{buffers}, {}", ByteSize(self.bytes))).truncate());
+    }
+
     pub fn show(&mut self, ui: &mut Ui, scene: &Scene, focus: &mut Focus) {
-        ui.horizontal(|ui| {
-            paint::heading(ui, "Buffers");
-            let filter = TextEdit::singleline(&mut focus.filter).desired_width(190.0);
-            ui.add(filter.hint_text("Filter by label or call site"));
-            let buffers = count(self.rows.len() as u64, "buffer");
-            ui.add(egui::Label::new(format!("{buffers}, {}", ByteSize(self.bytes))).truncate());
-        });
         self.header(ui);
         if self.rows.is_empty() {
             ui.weak(match scene.snapshot.buffers.len() {
@@ -172,35 +171,9 @@ impl Table {
     fn header(&mut self, ui: &mut Ui) {
         let (_, rect) = ui.allocate_space(vec2(ui.available_width(), ROW_HEIGHT));
         for (column, title, cell) in cells(rect) {
-            let response = ui.interact(cell, ui.make_persistent_id(title), Sense::click());
-            response.widget_info(|| {
-                WidgetInfo::labeled(Role::Button, true, format!("Sort by {title}"))
-            });
-            if response.clicked() {
+            let falls = (self.order.0 == column).then_some(column.is_amount() != self.order.1);
+            if paint::column_title(ui, cell, title, column.is_amount(), falls) {
                 self.order = (column, self.order == (column, false));
-                ui.ctx().request_repaint();
-            }
-            if response.hovered() || response.has_focus() {
-                ui.painter().rect_filled(
-                    cell.expand2(vec2(3.0, 0.0)),
-                    2.0,
-                    ui.visuals().widgets.hovered.bg_fill,
-                );
-            }
-            let (ink, font) =
-                (ui.visuals().strong_text_color(), TextStyle::Body.resolve(ui.style()));
-            let (align, side) = if column.is_amount() {
-                (Align2::RIGHT_CENTER, -1.0)
-            } else {
-                (Align2::LEFT_CENTER, 1.0)
-            };
-            let text = ui.painter().text(align.pos_in_rect(&cell), align, title, font, ink);
-            if self.order.0 == column {
-                let centre = text.center() + vec2(side * (text.width() / 2.0 + 8.0), 0.0);
-                let down = if column.is_amount() != self.order.1 { 3.0 } else { -3.0 };
-                let corners = [vec2(-4.0, -down), vec2(4.0, -down), vec2(0.0, down)];
-                let corners = corners.map(|corner| centre + corner).into();
-                ui.painter().add(Shape::convex_polygon(corners, ink, Stroke::NONE));
             }
         }
         ui.painter().hline(rect.x_range(), rect.bottom(), ui.visuals().window_stroke);

@@ -7,4 +7,5 @@ mod replay;
 mod report;
 mod run;
 mod stored;
+mod timing;
 mod translate;

@@ -157,3 +157,28 @@ fn a_dropped_file_opens_or_says_what_is_wrong_with_it() {
         screen.expect(expected);
     }
 }
+
+#[test]
+fn kernels_are_listed_with_their_launches_and_sorted() {
+    let (recorded, ()) = Recorded::of(|device| {
+        for (name, launches, workgroups) in [("frequent", 5, 1), ("heavy", 1, 60_000)] {
+            let source = "var<workgroup> sum: array<u32, 64>;
+                @compute @workgroup_size(64) fn main() { workgroupBarrier(); sum[0]++; }";
+            let kernel = device.kernel(tenure::KernelSource::wgsl(source).labelled(name)).unwrap();
+            for _ in 0..launches {
+                device.queue().launch(&kernel).workgroups([workgroups, 1, 1]).submit().unwrap();
+            }
+        }
+        device.idle().wait().unwrap();
+    });
+    let mut screen = recorded.screen(LARGE);
+    let kernels = |screen: &Screen| {
+        let rows = labels(screen).into_iter().filter(|label| label.starts_with("Kernel \""));
+        Vec::from_iter(rows.map(|row| row.split(',').next().unwrap().to_owned()))
+    };
+    screen.press("Kernels");
+    assert_eq!(kernels(&screen), ["Kernel \"heavy\": 1", "Kernel \"frequent\": 5"]);
+    screen.press("Sort by Launches");
+    assert_eq!(kernels(&screen), ["Kernel \"frequent\": 5", "Kernel \"heavy\": 1"]);
+    screen.check_accessibility();
+}

@@ -26,7 +26,8 @@ macro_rules! at {
 pub(crate) use at;
 
 pub fn host() -> Device {
-    Device::open(&DeviceOptions::new().backend(BackendKind::Host).budget(16 * MIB)).wait().unwrap()
+    let options = DeviceOptions::new().backend(BackendKind::Host).budget(16 * MIB).timing(true);
+    Device::open(&options).wait().unwrap()
 }
 
 /// The trace of a program on the host.

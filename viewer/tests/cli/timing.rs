@@ -1,0 +1,82 @@
+//! The device's own times, in `report` and `export`.
+
+use std::fs::File;
+
+use serde_json::{Value, json};
+use tenure::{BackendKind, Device, DeviceOptions, KernelSource};
+
+use crate::run::Folder;
+
+const SPIN: &str = "
+@group(0) @binding(0) var<storage, read_write> sink: u32;
+@group(0) @binding(1) var<uniform> rounds: u32;
+@compute @workgroup_size(32)
+fn spin(@builtin(global_invocation_id) id: vec3u) {
+    var x = id.x + 1;
+    for (var at = 0u; at < rounds; at++) { x ^= x << 13; x ^= x >> 17; x ^= x << 5; }
+    if x == 0 { sink = id.x; }
+}";
+
+/// Three kernels in one batch, once directly and twice in a replay.
+fn record(options: &DeviceOptions) -> tenure::Result<Folder> {
+    let (folder, device) = (Folder::new(), Device::open(options).wait()?);
+    let (queue, mut kernels) = (device.queue(), Vec::new());
+    let sink = queue.zeros::<u32>(1)?;
+    for (name, rounds) in [("first", 1u32), ("heavy", 10_000), ("last", 1)] {
+        kernels.push((device.kernel(KernelSource::wgsl(SPIN).labelled(name))?, rounds));
+    }
+    let step = |queue: &tenure::Queue| {
+        kernels.iter().try_for_each(|(kernel, rounds)| {
+            queue
+                .launch(kernel)
+                .bind(&sink)
+                .value(*rounds)
+                .workgroups([256, 1, 1])
+                .submit()
+                .map(drop)
+        })
+    };
+    // Some drivers compile in the first launch.
+    step(&queue).and(device.idle().wait())?;
+    let graph = queue.capture(step)?.labelled("step");
+    let recording = device.record(File::create(folder.path("trace")).unwrap())?;
+    step(&queue).and(queue.replay(&graph))?.wait()?;
+    queue.replay(&graph)?.wait()?;
+    recording.finish().map(|()| folder)
+}
+
+#[test]
+fn of_three_kernels_the_report_and_the_export_name_the_heavy_one() -> tenure::Result<()> {
+    for backend in [BackendKind::Host, BackendKind::Wgpu, BackendKind::OpenCl] {
+        let folder = record(&DeviceOptions::new().backend(backend).timing(true))?;
+        let report = folder.json("report trace");
+        let kernels = report["kernels"].as_array().unwrap();
+        assert_eq!((kernels.len(), &kernels[0]["name"]), (3, &json!("heavy")), "{report}");
+        assert!(kernels.iter().all(|kernel| kernel["launches"] == 3), "{report}");
+        let seconds = kernels[0]["device_seconds"].as_f64().unwrap();
+        assert!(report["device_busy_seconds"].as_f64() > Some(seconds), "{report}");
+        assert!(folder.run("report trace").stdout.contains("  heavy\n"));
+
+        let export = folder.run("export trace --perfetto -").json();
+        let lengths = |name: &str| {
+            let events = export["traceEvents"].as_array().unwrap().iter();
+            let slices = events.filter(|it| it["ph"] == "X" && it["name"] == name);
+            Vec::from_iter(slices.map(|slice| slice["dur"].as_f64().unwrap() / 1e6))
+        };
+        let [heavy, idle] = ["heavy", "idle"].map(|name| lengths(name).iter().sum::<f64>());
+        assert!((heavy / seconds - 1.0).abs() < 0.01, "{backend}: {heavy}, {seconds}");
+        assert!(
+            idle > 0.0 && (idle - report["device_idle_seconds"].as_f64().unwrap()).abs() < 1e-9
+        );
+        assert_eq!(lengths("step").len(), 2);
+    }
+    Ok(())
+}
+
+#[test]
+fn without_timing_kernels_are_counted_and_have_no_time() -> tenure::Result<()> {
+    let report = record(&DeviceOptions::new().backend(BackendKind::Host))?.json("report trace");
+    let kernel = &report["kernels"][0];
+    assert_eq!([&kernel["launches"], &kernel["device_seconds"]], [&json!(3), &Value::Null]);
+    Ok(())
+}
