@@ -1,14 +1,18 @@
 //! The loop that adds a token to every sequence.
 //!
 //! A chosen token stays on the device for the next step. So that step is submitted before the host
-//! has seen the token, and the device never waits for the host.
+//! has seen the token, and the device never waits for the host. After the prompts every step is the same
+//! work, which is captured once and replayed.
 
 use std::collections::VecDeque;
 
 use anyhow::{Result, ensure};
-use tenure::Pending;
+use tenure::{Buffer, Graph, Pending};
 
 use crate::{Gpt2, gpt2::Sequence, kernels::NO_TOKEN};
+
+/// The caches grow by so many tokens at a time. That may move them, so the step is captured again.
+const STEPS_TO_A_GROWTH: u32 = 32;
 
 /// How to generate.
 #[derive(Clone, Copy)]
@@ -29,6 +33,8 @@ pub struct Step {
     pub cache_allocations: u64,
     /// and for all else.
     pub other_allocations: u64,
+    /// The memory for the temporaries of its graph. The prompts run without one.
+    pub graph_bytes: Option<u64>,
 }
 
 /// The steps of a generation, until all texts have ended or have their tokens.
@@ -39,6 +45,11 @@ pub struct Generation<'a> {
     /// The texts that have not ended, and the numbers of their prompts.
     sequences: Vec<Sequence>,
     numbers: Vec<usize>,
+    seed: Buffer<u32>,
+    /// Where a step leaves a token for each of the sequences.
+    chosen: Buffer<u32>,
+    /// Of a step, until the sequences or their caches change.
+    graph: Option<Graph>,
     submitted: u32,
     in_flight: VecDeque<Submitted>,
 }
@@ -61,6 +72,12 @@ impl Gpt2 {
             prompts: prompts.len(),
             sequences: sequences.collect::<tenure::Result<_>>()?,
             numbers: (0..prompts.len()).collect(),
+            seed: self
+                .queue
+                .upload(&[options.seed.wrapping_mul(self.config.n_positions)])?
+                .labelled("seed"),
+            chosen: self.queue.zeros(prompts.len() as u64)?.labelled("next tokens"),
+            graph: None,
             submitted: 0,
             in_flight: VecDeque::new(),
         })
@@ -96,6 +113,7 @@ impl Generation<'_> {
             if token == self.model.config.eos_token_id {
                 self.numbers.remove(place);
                 self.sequences.remove(place);
+                self.graph = None;
             } else {
                 step.tokens[number] = Some(token);
             }
@@ -111,29 +129,56 @@ impl Generation<'_> {
             stats.driver_allocations + stats.staging_allocations
         };
         let before = allocations();
-        self.sequences.iter_mut().try_for_each(|sequence| model.grow_caches(sequence))?;
+        if self.submitted.is_multiple_of(STEPS_TO_A_GROWTH) {
+            let more = STEPS_TO_A_GROWTH.min(self.options.tokens - self.submitted) - 1;
+            self.graph = None;
+            self.sequences.iter_mut().try_for_each(|sequence| model.grow_caches(sequence, more))?;
+        }
         let grown = allocations();
 
-        // Prompts go one by one, so that a step's rows fit a binding however long they are.
-        let together = if self.submitted == 0 { 1 } else { count };
-        let ends = queue.unspecified(count as u64 * model.width())?.labelled("last rows");
-        for (first, sequences) in (0..).zip(self.sequences.chunks_mut(together)) {
-            model.advance(sequences, &ends.view(first * model.width()..)?)?;
-        }
-        let Options { temperature, seed, .. } = self.options;
-        let seed = seed.wrapping_mul(model.config.n_positions).wrapping_add(self.submitted);
-        let chosen =
-            model.kernels.choose(&model.logits(&ends)?, count as u32, temperature, seed)?;
-        for (place, sequence) in (0..).zip(&mut self.sequences) {
-            queue.truncate(&mut sequence.unseen, 1)?;
-            queue.copy(&chosen.view(place..=place)?, &sequence.unseen)?;
+        let chosen = self.chosen.view(..count as u64)?;
+        if self.submitted == 0 {
+            // Prompts go one by one, so that a step's rows fit a binding however long they are.
+            self.choose(1, &chosen)?;
+            self.sequences
+                .iter_mut()
+                .try_for_each(|it| queue.truncate(&mut it.unseen, 1).map(drop))?;
+            self.feed_back(&chosen)?;
+        } else {
+            let step = |_: &_| self.choose(count, &chosen).and_then(|()| self.feed_back(&chosen));
+            let graph = match &self.graph {
+                Some(graph) => graph,
+                None => self.graph.insert(queue.capture(step)?.labelled("decoding step")),
+            };
+            queue.replay(graph)?;
         }
 
         let tokens = queue.read(&chosen);
-        let (cache_allocations, other_allocations) = (grown - before, allocations() - grown);
-        let step = Step { tokens: vec![None; self.prompts], cache_allocations, other_allocations };
+        let step = Step {
+            tokens: vec![None; self.prompts],
+            cache_allocations: grown - before,
+            other_allocations: allocations() - grown,
+            graph_bytes: self.graph.as_ref().map(Graph::temporary_bytes),
+        };
         self.in_flight.push_back(Submitted { numbers: self.numbers.clone(), tokens, step });
         self.submitted += 1;
         Ok(())
+    }
+
+    /// Runs the model on so many sequences `together`, and chooses the next token of each.
+    fn choose(&self, together: usize, chosen: &Buffer<u32>) -> tenure::Result<()> {
+        let model = self.model;
+        let ends = model.queue.unspecified(chosen.len() * model.width())?.labelled("last rows");
+        for (first, sequences) in (0..).zip(self.sequences.chunks(together)) {
+            model.advance(sequences, &ends.view(first * model.width()..)?)?;
+        }
+        model.kernels.choose(&model.logits(&ends)?, self.options.temperature, &self.seed, chosen)
+    }
+
+    /// Makes the chosen tokens the input of the next step.
+    fn feed_back(&self, chosen: &Buffer<u32>) -> tenure::Result<()> {
+        (0..).zip(&self.sequences).try_for_each(|(place, sequence)| {
+            self.model.queue.copy(&chosen.view(place..=place)?, &sequence.unseen).map(drop)
+        })
     }
 }

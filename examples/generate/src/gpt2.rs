@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use tenure::{Buffer, Device, Queue, Rectangle, Result};
+use tenure::{Buffer, Device, Queue, Result};
 use tenure_transformer::{Affine, Weights};
 
 use crate::{
@@ -33,7 +33,8 @@ pub struct Gpt2 {
 pub(crate) struct Sequence {
     /// The tokens that the model has not seen yet: the prompt, and then the one that it chose.
     pub unseen: Buffer<u32>,
-    seen: u32,
+    /// The number of those that it has seen.
+    seen: Buffer<u32>,
     /// For each layer, a key and a value for each token.
     caches: Vec<Buffer<f32>>,
 }
@@ -85,25 +86,29 @@ impl Gpt2 {
     pub(crate) fn begin(&self, prompt: &[u32]) -> Result<Sequence> {
         let caches = self.layers.iter().map(|_| Ok(self.queue.zeros(0)?.labelled("cache")));
         let unseen = self.queue.upload(prompt)?.labelled("tokens");
-        Ok(Sequence { unseen, seen: 0, caches: caches.collect::<Result<_>>()? })
+        let seen = self.queue.zeros(1)?.labelled("position");
+        Ok(Sequence { unseen, seen, caches: caches.collect::<Result<_>>()? })
     }
 
-    /// Makes room for the unseen tokens.
-    pub(crate) fn grow_caches(&self, sequence: &mut Sequence) -> Result<()> {
-        let len = (u64::from(sequence.seen) + sequence.unseen.len()) * 2 * self.width();
-        sequence.caches.iter_mut().try_for_each(|cache| self.queue.grow(cache, len).map(drop))
+    /// Makes room for the unseen tokens, and for `more` after them.
+    pub(crate) fn grow_caches(&self, sequence: &mut Sequence, more: u32) -> Result<()> {
+        let added = (sequence.unseen.len() + u64::from(more)) * 2 * self.width();
+        sequence
+            .caches
+            .iter_mut()
+            .try_for_each(|cache| self.queue.grow(cache, cache.len() + added).map(drop))
     }
 
     /// Runs the unseen tokens through the layers, and puts each sequence's last row in `ends`.
     ///
     /// Each step makes a buffer and drops it when done, and nothing waits.
-    pub(crate) fn advance(&self, sequences: &mut [Sequence], ends: &Buffer<f32>) -> Result<()> {
+    pub(crate) fn advance(&self, sequences: &[Sequence], ends: &Buffer<f32>) -> Result<()> {
         let (mut rows, width) = (0, self.width());
-        let placed = Vec::from_iter(sequences.iter_mut().map(|sequence| {
+        let placed = Vec::from_iter(sequences.iter().map(|sequence| {
             let tokens = sequence.unseen.len() as u32;
-            let place = Place { first_row: rows, first_position: sequence.seen, tokens };
-            (rows, sequence.seen) = (rows + tokens, sequence.seen + tokens);
-            (&*sequence, place)
+            let place = Place { first_row: rows, first_position: &sequence.seen, tokens };
+            rows += tokens;
+            (sequence, place)
         }));
         let x = self.queue.unspecified(u64::from(rows) * width)?.labelled("hidden state");
         for (sequence, place) in &placed {
@@ -116,6 +121,7 @@ impl Gpt2 {
             let row = |row: u64| row * width..(row + 1) * width;
             let last = u64::from(place.first_row + place.tokens - 1);
             self.queue.copy(&x.view(row(last))?, &ends.view(row(number))?)?;
+            self.kernels.count(place.first_position, place.tokens)?;
         }
         Ok(())
     }
@@ -123,21 +129,15 @@ impl Gpt2 {
     fn run_layer(
         &self,
         number: usize,
-        placed: &[(&Sequence, Place)],
+        placed: &[(&Sequence, Place<'_>)],
         x: &Buffer<f32>,
     ) -> Result<()> {
-        let (kernels, layer, width) = (&self.kernels, &self.layers[number], self.width());
+        let (kernels, layer) = (&self.kernels, &self.layers[number]);
         let projected =
             kernels.linear(&kernels.norm(x, &layer.attention_norm)?, &layer.projection)?;
         let context = self.queue.unspecified(x.len())?.labelled("context");
         for &(sequence, place) in placed {
-            // A projected row is a query, a key and a value. The cache takes the last two.
-            let cache = &sequence.caches[number];
-            let from = projected.view((3 * u64::from(place.first_row) + 1) * width..)?;
-            let to = cache.view(2 * u64::from(place.first_position) * width..)?;
-            let rows = Rectangle::new(2 * width, place.tokens.into()).from_pitch(3 * width);
-            self.queue.copy_2d(&from, &to, rows)?;
-            kernels.attend(&projected, cache, place, &context)?;
+            kernels.attend(&projected, &sequence.caches[number], place, &context)?;
         }
         kernels.add_linear(&context, &layer.attention_output, x)?;
 

@@ -70,6 +70,7 @@ struct Cost {
     seconds: f64,
     cache_allocations: u64,
     other_allocations: u64,
+    graph_bytes: Option<u64>,
 }
 
 fn main() -> Result<()> {
@@ -111,6 +112,7 @@ fn run(Arguments { mut prompts, tokens, temperature, seed, model, json }: Argume
             seconds: std::mem::replace(&mut began, Instant::now()).elapsed().as_secs_f64(),
             cache_allocations: step.cache_allocations,
             other_allocations: step.other_allocations,
+            graph_bytes: step.graph_bytes,
         });
         while !json && let Some(text) = texts.get(printer.turn) {
             printer.show(&text.text, text.has_ended)?;

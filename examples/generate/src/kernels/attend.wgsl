@@ -1,14 +1,13 @@
 // Causal attention over one sequence's cache. A workgroup takes one head of one new token, and goes
 // through the cache LANES positions at a time with a running softmax, so no score is stored.
 
-struct Place { first_row: u32, first_position: u32 }
-
 // Rows of a query, a key and a value.
 @group(0) @binding(0) var<storage> projected: array<vec4f>;
 // Rows of a key and a value.
 @group(0) @binding(1) var<storage> cache: array<vec4f>;
 @group(0) @binding(2) var<storage, read_write> context: array<vec4f>;
-@group(0) @binding(3) var<uniform> place: Place;
+@group(0) @binding(3) var<storage> first_position: u32;
+@group(0) @binding(4) var<uniform> first_row: u32;
 
 var<workgroup> scores: array<f32, LANES>;
 
@@ -16,8 +15,8 @@ var<workgroup> scores: array<f32, LANES>;
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lane: u32) {
     let size = width / heads;
     let head = group.x * size;
-    let row = place.first_row + group.y;
-    let seen = place.first_position + group.y + 1;
+    let row = first_row + group.y;
+    let seen = first_position + group.y + 1;
 
     var highest = -3e38;
     var total = 0.0;

@@ -1,11 +1,10 @@
 // The next token of each sequence: the word with the highest logit. With Gumbel noise added first,
 // that is a draw from the softmax. A workgroup takes a sequence.
 
-struct Draw { temperature: f32, seed: u32 }
-
 @group(0) @binding(0) var<storage> logits: array<f32>;
 @group(0) @binding(1) var<storage, read_write> chosen: array<u32>;
-@group(0) @binding(2) var<uniform> draw: Draw;
+@group(0) @binding(2) var<storage> seed: u32;
+@group(0) @binding(3) var<uniform> temperature: f32;
 
 // Chosen if a logit is infinite or not a number.
 const NO_TOKEN = 0xffffffffu;
@@ -23,8 +22,8 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) la
         var next = Candidate(logits[at], word);
         if (bitcast<u32>(next.score) & EXPONENT) == EXPONENT {
             next = Candidate(3e38, NO_TOKEN);
-        } else if draw.temperature > 0 {
-            next.score -= draw.temperature * log(-log(between_0_and_1(at)));
+        } else if temperature > 0 {
+            next.score -= temperature * log(-log(between_0_and_1(at)));
         }
         best = better(best, next);
     }
@@ -43,7 +42,7 @@ fn better(a: Candidate, b: Candidate) -> Candidate {
 
 // Well short of 1, near which a GPU's logarithm may give 0.
 fn between_0_and_1(number: u32) -> f32 {
-    return (f32(hash(hash(number) + hash(draw.seed)) >> 12) + 0.5) / f32(1 << 20);
+    return (f32(hash(hash(number) + hash(seed)) >> 12) + 0.5) / f32(1 << 20);
 }
 
 fn hash(number: u32) -> u32 {

@@ -17,9 +17,9 @@ pub struct Tables {
 
 /// Where the new tokens of one sequence are: among a step's rows, and in their text.
 #[derive(Clone, Copy)]
-pub struct Place {
+pub struct Place<'a> {
     pub first_row: u32,
-    pub first_position: u32,
+    pub first_position: &'a Buffer<u32>,
     pub tokens: u32,
 }
 
@@ -30,10 +30,12 @@ pub struct Kernels {
     linear: Kernel,
     gelu_linear: Kernel,
     add_linear: Kernel,
+    remember: Kernel,
     attend: Kernel,
     norm: Norm,
     logits: Kernel,
     choose: Kernel,
+    count: Kernel,
 }
 
 impl Kernels {
@@ -47,10 +49,12 @@ impl Kernels {
             linear: device.kernel(linear("linear"))?,
             gelu_linear: device.kernel(linear("GELU linear").constant("activate", true))?,
             add_linear: device.kernel(linear("add linear").constant("accumulate", true))?,
+            remember: compile("remember", include_str!("remember.wgsl"))?,
             attend: compile("attend", include_str!("attend.wgsl"))?,
             norm: Norm::compile(device, shape, epsilon)?,
             logits: compile("logits", include_str!("logits.wgsl"))?,
             choose: compile("choose", include_str!("choose.wgsl"))?,
+            count: compile("count", include_str!("count.wgsl"))?,
         })
     }
 
@@ -62,15 +66,17 @@ impl Kernels {
     pub fn embed(
         &self,
         ids: &Buffer<u32>,
-        place: Place,
+        place: Place<'_>,
         tables: &Tables,
         x: &Buffer<f32>,
     ) -> Result<()> {
         for (first_word, words) in &tables.words {
             let launch =
                 self.queue.launch(&self.embed).bind(ids).bind(words).bind(&tables.positions);
-            let launch =
-                launch.bind(x).value([place.first_row, place.first_position, *first_word as u32]);
+            let launch = launch
+                .bind(x)
+                .bind(place.first_position)
+                .value([place.first_row, *first_word as u32]);
             launch.invocations([self.width() / 4, place.tokens.into(), 1]).submit()?;
         }
         Ok(())
@@ -115,16 +121,20 @@ impl Kernels {
         launch.invocations([layer.outputs() / 4, x.len() / layer.inputs(), 1]).submit().map(drop)
     }
 
-    /// Writes one sequence's rows of `context`. Its cache has the new tokens' keys and values too.
+    /// Adds one sequence's new keys and values to its cache, and writes its rows of `context`.
     pub fn attend(
         &self,
         projected: &Buffer<f32>,
         cache: &Buffer<f32>,
-        place: Place,
+        place: Place<'_>,
         context: &Buffer<f32>,
     ) -> Result<()> {
+        let launch = self.queue.launch(&self.remember).bind(projected).bind(cache);
+        let launch = launch.bind(place.first_position).value(place.first_row);
+        launch.invocations([self.width() / 2, place.tokens.into(), 1]).submit()?;
+
         let launch = self.queue.launch(&self.attend).bind(projected).bind(cache).bind(context);
-        let launch = launch.value([place.first_row, place.first_position]);
+        let launch = launch.bind(place.first_position).value(place.first_row);
         launch.workgroups([self.shape.heads, place.tokens, 1]).submit().map(drop)
     }
 
@@ -140,17 +150,22 @@ impl Kernels {
         Ok(logits)
     }
 
-    /// A token for each of the rows of `logits`.
+    /// Writes a token to `chosen` for each of the rows of `logits`, and moves `seed` on.
     pub fn choose(
         &self,
         logits: &Buffer<f32>,
-        rows: u32,
         temperature: f32,
-        seed: u32,
-    ) -> Result<Buffer<u32>> {
-        let chosen = self.queue.unspecified(rows.into())?.labelled("next tokens");
-        let launch = self.queue.launch(&self.choose).bind(logits).bind(&chosen);
-        launch.value([temperature.to_bits(), seed]).workgroups([rows, 1, 1]).submit()?;
-        Ok(chosen)
+        seed: &Buffer<u32>,
+        chosen: &Buffer<u32>,
+    ) -> Result<()> {
+        let launch = self.queue.launch(&self.choose).bind(logits).bind(chosen).bind(seed);
+        launch.value(temperature).workgroups([chosen.len() as u32, 1, 1]).submit()?;
+        self.count(seed, 1)
+    }
+
+    /// `counter += amount`
+    pub fn count(&self, counter: &Buffer<u32>, amount: u32) -> Result<()> {
+        let launch = self.queue.launch(&self.count).bind(counter).value(amount);
+        launch.workgroups([1; 3]).submit().map(drop)
     }
 }

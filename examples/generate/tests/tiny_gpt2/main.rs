@@ -4,13 +4,15 @@ mod plain;
 
 use std::{collections::BTreeSet, env, fs, path::Path, process::Command};
 
-use plain::{Model, POSITIONS, WORDS, softmax};
+use plain::{Model, POSITIONS, WIDTH, WORDS, softmax};
 use serde_json::{Value, json};
+use tenure::trace::{Event, Reader, Verb};
 
 /// Standard output, or after a failure in good order, standard error.
 fn run(backend: &str, folder: &Path, options: &str, prompts: &[String]) -> Result<String, String> {
     let mut command = Command::new(env!("CARGO_BIN_EXE_generate"));
-    command.env("TENURE_BACKEND", backend).arg("--model").arg(folder);
+    command.env("TENURE_BACKEND", backend).env("TENURE_TRACE", folder.join("trace"));
+    command.arg("--model").arg(folder);
     let output = command.args(options.split(' ')).args(prompts).output().unwrap();
     match output.status.code() {
         Some(0) => Ok(String::from_utf8(output.stdout).unwrap()),
@@ -58,6 +60,45 @@ fn sequences_of_any_lengths_agree_with_plain_rust_and_a_warm_token_allocates_onl
             warm.len() == 10 && warm.iter().all(|step| step["other_allocations"] == 0),
             "{report}"
         );
+    }
+}
+
+#[test]
+fn a_token_is_one_replay_and_one_read() {
+    let folder = Model::random().save();
+    for backend in backends() {
+        run(&backend, folder.path(), "--tokens 6", &["w2 w3".into()]).unwrap();
+        let trace = fs::read(folder.path().join("trace")).unwrap();
+        let verbs = Reader::new(&trace[..]).unwrap().filter_map(|record| match record.unwrap().1 {
+            Event::Submit { verb, .. } => Some(verb),
+            _ => None,
+        });
+        let warm = Vec::from_iter(verbs.skip_while(|verb| *verb != Verb::Replay));
+        assert_eq!(warm, [Verb::Replay, Verb::Read].repeat(5), "{backend}");
+    }
+}
+
+#[test]
+fn the_step_is_captured_again_when_the_caches_grow() {
+    let (model, prompts) = (Model::random(), prompts(&[2]));
+    for backend in backends() {
+        let report = report(&backend, &model, "--tokens 36", &prompts);
+        assert_eq!(
+            report["sequences"][0]["new_tokens"],
+            json!(model.continuation(&prompts[0], 36))
+        );
+    }
+}
+
+#[test]
+fn the_temporaries_of_a_step_take_little_more_than_their_peak() {
+    const ROWS: usize = 16;
+    // In the feed-forward layer: the hidden state, its normalised copy and the inner rows.
+    let (model, peak) = (Model::random(), 4 * ROWS * (WIDTH + WIDTH + 4 * WIDTH));
+    for backend in backends() {
+        let report = report(&backend, &model, "--tokens 2", &prompts(&[1; ROWS]));
+        let bytes = report["steps"][1]["graph_bytes"].as_f64().unwrap();
+        assert!((1.0..=1.1).contains(&(bytes / peak as f64)), "{backend}: {bytes} for {peak}");
     }
 }
 

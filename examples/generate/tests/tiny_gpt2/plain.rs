@@ -9,7 +9,7 @@ use tempfile::TempDir;
 /// Over one workgroup's lanes, as are the positions.
 pub const WORDS: usize = 45;
 pub const POSITIONS: usize = 40;
-const WIDTH: usize = 24;
+pub const WIDTH: usize = 24;
 const HEADS: usize = 2;
 const LAYERS: usize = 2;
 
