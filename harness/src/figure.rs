@@ -2,8 +2,10 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 /// What a figure counts.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub enum Unit {
     /// For one unit of work.
     Seconds,
@@ -18,7 +20,7 @@ pub enum Unit {
 }
 
 /// A median and its spread. What is counted has no spread.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Figure {
     pub(crate) median: f64,
     pub(crate) least: f64,
@@ -49,9 +51,14 @@ impl Figure {
     }
 
     pub(crate) fn of_rounds(seconds: &mut [f64]) -> Self {
-        seconds.sort_by(f64::total_cmp);
-        let [least, median, most] = [0, seconds.len() / 2, seconds.len() - 1].map(|at| seconds[at]);
-        Self { median, least, most, unit: Unit::Seconds }
+        Self::of(seconds, Unit::Seconds)
+    }
+
+    /// There is at least one value.
+    pub(crate) fn of(values: &mut [f64], unit: Unit) -> Self {
+        values.sort_by(f64::total_cmp);
+        let [least, median, most] = [0, values.len() / 2, values.len() - 1].map(|at| values[at]);
+        Self { median, least, most, unit }
     }
 }
 

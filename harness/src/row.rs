@@ -1,9 +1,11 @@
 //! Tenure's figure beside a peer's, and what it aims for.
 
-use crate::Figure;
+use serde::{Deserialize, Serialize};
+
+use crate::{Figure, Unit};
 
 /// What Tenure's figure should be.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub enum Target {
     /// At least this many times the peer's speed.
     Speed(f64),
@@ -18,10 +20,13 @@ pub enum Target {
 }
 
 /// One line of results.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Row {
     pub(crate) work: String,
     pub(crate) ours: Figure,
     pub(crate) peer: Option<(String, Figure)>,
+    /// Tenure's figure over the peer's, if the row sums up several processes.
+    pub(crate) costs: Option<Figure>,
     pub(crate) target: Option<Target>,
     pub(crate) bytes: Option<u64>,
     pub(crate) extra_host_bytes: Option<u64>,
@@ -34,10 +39,28 @@ impl Row {
             work: work.into(),
             ours,
             peer: None,
+            costs: None,
             target: None,
             bytes: None,
             extra_host_bytes: None,
         }
+    }
+
+    /// One row for the same work in several processes. Each figure is the median of theirs, with their
+    /// range, and the peer has the name that it has in the process with the median ratio.
+    pub fn across(mut rows: Vec<Self>) -> Option<Self> {
+        rows.sort_by(|a, b| a.cost().unwrap_or(0.0).total_cmp(&b.cost().unwrap_or(0.0)));
+        let middle = rows.get(rows.len() / 2)?.clone();
+        let spread = |value: fn(&Self) -> Option<f64>, unit| {
+            Some(Figure::of(&mut rows.iter().map(value).collect::<Option<Vec<_>>>()?, unit))
+        };
+        let theirs = spread(|row| Some(row.peer.as_ref()?.1.median), middle.ours.unit);
+        Some(Self {
+            ours: spread(|row| Some(row.ours.median), middle.ours.unit)?,
+            peer: middle.peer.map(|(name, _)| name).zip(theirs),
+            costs: spread(Self::cost, Unit::Ratio),
+            ..middle
+        })
     }
 
     /// Adds the peer.
@@ -62,13 +85,15 @@ impl Row {
 
     /// The peer's figure over Tenure's.
     pub(crate) fn speed(&self) -> Option<f64> {
-        self.peer.as_ref().map(|(_, theirs)| theirs.median / self.ours.median)
+        let (_, theirs) = self.peer.as_ref()?;
+        Some(self.costs.map_or(theirs.median / self.ours.median, |costs| 1.0 / costs.median))
     }
 
     /// Tenure's figure over the peer's.
     pub(crate) fn cost(&self) -> Option<f64> {
         let (_, theirs) = self.peer.as_ref()?;
-        (theirs.median > 0.0).then(|| self.ours.median / theirs.median)
+        (theirs.median > 0.0)
+            .then(|| self.costs.map_or(self.ours.median / theirs.median, |it| it.median))
     }
 
     pub(crate) fn is_met(&self) -> Option<bool> {
@@ -85,6 +110,19 @@ impl Row {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn ratios_are_taken_within_each_process() {
+        let rows = [(10, 5), (1, 2), (4, 1)].map(|(ours, theirs)| {
+            Row::new("work", Figure::count(ours)).beside(ours.to_string(), Figure::count(theirs))
+        });
+        let row = Row::across(rows.into()).unwrap();
+        assert_eq!(
+            [row.ours, row.costs.unwrap()].map(|it| it.to_string()),
+            ["4 (1–10)", "2.000 (0.500–4.000)"]
+        );
+        assert_eq!((row.speed(), &*row.peer.unwrap().0), (Some(0.5), "10"));
+    }
 
     #[test]
     fn a_target_is_met_at_its_bound_and_missed_beyond_it() {

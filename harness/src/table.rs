@@ -36,6 +36,7 @@ pub fn json(rows: &[Row], failures: &[String]) -> String {
             "peer_name": row.peer.as_ref().map(|(name, _)| name),
             "peer": row.peer.as_ref().map(|(_, theirs)| figure(*theirs)),
             "tenure_over_peer": row.cost(),
+            "over_processes": row.costs.map(figure),
             "target": row.target_text(),
             "met": row.is_met(),
         })
@@ -46,10 +47,15 @@ pub fn json(rows: &[Row], failures: &[String]) -> String {
 impl Row {
     fn ratio_text(&self) -> Option<String> {
         let cost = self.cost()?;
+        let [least, most] = self.costs.map_or([cost; 2], |costs| [costs.least, costs.most]);
+        let text = |[median, least, most]: [f64; 3], digits: usize, of: &str| match least < most {
+            true => format!("{median:.digits$}×{of} ({least:.digits$}–{most:.digits$})"),
+            false => format!("{median:.digits$}×{of}"),
+        };
         Some(match (self.ours.unit, self.target) {
-            (Unit::Seconds, Some(Target::Within(_))) => format!("{cost:.2}× the time"),
-            (Unit::Seconds, _) => format!("{:.2}× the speed", 1.0 / cost),
-            _ => format!("{cost:.3}×"),
+            (Unit::Seconds, Some(Target::Within(_))) => text([cost, least, most], 2, " the time"),
+            (Unit::Seconds, _) => text([cost, most, least].map(f64::recip), 2, " the speed"),
+            _ => text([cost, least, most], 3, ""),
         })
     }
 

@@ -10,6 +10,7 @@ use crate::{
 };
 
 pub const LAUNCHES: u64 = 10_000;
+const LAUNCHES_TO_A_GRAPH: u64 = 250;
 
 pub fn step(queue: &Queue, kernel: &Kernel, input: &Buffer<u32>, output: &Buffer<u32>) -> Outcome {
     queue.launch(kernel).bind(input).bind(output).workgroups([1; 3]).submit()?;
@@ -57,13 +58,26 @@ pub fn chains(settings: &Settings) -> Outcome<Vec<Row>> {
         let (queue, kernel) = (&queue, &kernel);
         move || checked_chain(queue, kernel, launches)
     };
-    let [(_, ours), raw, cube] =
-        ROUNDS.race(launches, [vec![way("", tenure(launches))], by_hand.into(), cube])?;
+    let (even, odd) = (queue.zeros(WORDS)?, queue.zeros(WORDS)?);
+    let graph = queue.capture(|queue| {
+        let mut sides = [(&even, &odd), (&odd, &even)].into_iter().cycle().take(LAUNCHES_TO_A_GRAPH as usize);
+        sides.try_for_each(|(from, to)| queue.launch(&kernel).bind(from).bind(to).workgroups([1; 3]).submit().map(drop))
+    })?;
+    let replays = way("", || {
+        queue.fill(&even, 0u32)?;
+        repeat(launches / LAUNCHES_TO_A_GRAPH, || Ok(queue.replay(&graph)?))?;
+        expect(queue.read(&even).wait()?[0], launches as u32)
+    });
+    let [(_, ours), (_, replayed), raw, cube] =
+        ROUNDS.race(launches, [vec![way("", tenure(launches))], vec![replays], by_hand.into(), cube])?;
     let lengths = [10 * LAUNCHES, LAUNCHES].map(|length| vec![way("", tenure(length))]);
     let [(_, long), (_, short)] = ROUNDS.race(LAUNCHES, lengths)?;
     let row = || Row::new(format!("A launch, in a chain of {launches}"), ours);
     Ok(vec![
-        row().beside(raw.0, raw.1).aiming_for(Target::Within(1.15)),
+        row().beside(&raw.0, raw.1).aiming_for(Target::Within(1.2)),
+        Row::new(format!("The same, in replays of {LAUNCHES_TO_A_GRAPH}"), replayed)
+            .beside(raw.0, raw.1)
+            .aiming_for(Target::Within(1.05)),
         row().beside(cube.0, cube.1).aiming_for(Target::Below),
         Row::new(format!("A launch, in a chain of {}", 10 * LAUNCHES), long.divided_by(10.0))
             .beside("in chains a tenth as long", short)

@@ -11,7 +11,7 @@ use tenure_harness::{Outcome, Row};
 
 use crate::Settings;
 
-type Group = (&'static str, fn(&Settings) -> Outcome<Vec<Row>>);
+pub type Group = (&'static str, fn(&Settings) -> Outcome<Vec<Row>>);
 
 pub const GROUPS: &[Group] = &[
     ("allocate-wgpu", allocate::on_wgpu),

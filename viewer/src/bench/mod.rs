@@ -52,6 +52,8 @@ fn main(@builtin(local_invocation_index) at: u32) { x[at] += 1; }";
 
 const MIB: u64 = 1 << 20;
 const LAUNCHES: u64 = 10_000;
+const LAUNCHES_TO_A_GRAPH: u64 = 250;
+const REPLAYED: &str = "The same, in replays of 250";
 
 /// Bytes in which a piece that lands in the wrong place shows.
 fn pattern(bytes: u64) -> Vec<u8> {

@@ -6,7 +6,7 @@ use std::{
     io::{Read, Write},
 };
 
-use tenure::{Access, Device, FileBuffer, KernelSource};
+use tenure::{Access, Device, DeviceOptions, FileBuffer, KernelSource};
 use tenure_harness::{Outcome, Row, Target, expect, repeated};
 
 use super::{Benchmark, INCREMENT, LAUNCHES, MIB, ROUNDS};
@@ -15,6 +15,7 @@ pub(super) const BENCHMARKS: &[Benchmark] = &[
     Benchmark { name: "arena", run: arena },
     Benchmark { name: "file", run: file },
     Benchmark { name: "recording", run: recording },
+    Benchmark { name: "timing", run: timing },
 ];
 
 fn arena(device: &Device) -> Outcome<Vec<Row>> {
@@ -63,27 +64,35 @@ fn file(device: &Device) -> Outcome<Vec<Row>> {
     Ok(vec![row.aiming_for(Target::Speed(0.8)).raising_host_memory(extra_host_bytes)])
 }
 
-fn recording(device: &Device) -> Outcome<Vec<Row>> {
+/// A chain of launches on `device`, which is recorded to a file or not.
+fn launches(device: &Device, is_recorded: bool) -> Outcome<impl FnMut() -> Outcome> {
     let queue = device.queue();
     let (kernel, buffer) = (device.kernel(KernelSource::wgsl(INCREMENT))?, queue.zeros::<u32>(64)?);
-    let launches = || {
+    Ok(move || {
+        let file = is_recorded.then(tempfile::tempfile).transpose()?;
+        let recording = file.map(|file| queue.device().record(file)).transpose()?;
         for _ in 0..LAUNCHES {
             queue.launch(&kernel).bind(&buffer).workgroups([1; 3]).submit()?;
         }
-        Ok(queue.fence().wait()?)
-    };
-    let recorded = || {
-        let recording = device.record(tempfile::tempfile()?)?;
-        launches()?;
-        Ok(recording.finish()?)
-    };
-    let row = ROUNDS.compare(
-        ["A launch, while recording to a file", "not recording"],
-        LAUNCHES,
-        recorded,
-        launches,
-    )?;
+        queue.fence().wait()?;
+        Ok(recording.map_or(Ok(()), |recording| recording.finish())?)
+    })
+}
+
+fn recording(device: &Device) -> Outcome<Vec<Row>> {
+    let names = ["A launch, while recording to a file", "not recording"];
+    let row = ROUNDS.compare(names, LAUNCHES, launches(device, true)?, launches(device, false)?)?;
     Ok(vec![row.aiming_for(Target::Speed(1.0 / 1.1))])
+}
+
+fn timing(device: &Device) -> Outcome<Vec<Row>> {
+    let options = DeviceOptions::new().backend(device.info().backend).index(device.info().index);
+    let timed = Device::open(&options.timing(true)).wait()?;
+    if !timed.info().capabilities.timestamps {
+        return Ok(Vec::new());
+    }
+    let names = ["A launch, recorded with the device's times", "recorded without them"];
+    Ok(vec![ROUNDS.compare(names, LAUNCHES, launches(&timed, true)?, launches(device, true)?)?])
 }
 
 /// How far `work` raises the peak of the process's resident memory. Only Linux tells.

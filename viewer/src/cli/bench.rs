@@ -104,6 +104,11 @@ impl fmt::Display for Results {
         if !self.release_build {
             write!(f, "\nThis is not a release build, so its times say little.")?;
         }
+        if self.device.contains("llvmpipe")
+            && std::env::var_os("LP_NUM_THREADS").is_none_or(|it| it != "0")
+        {
+            write!(f, "\nWithout LP_NUM_THREADS=0, a launch's time is nearly all this driver's.")?;
+        }
         self.rows.iter().try_for_each(|row| write!(f, "\n\n{row}"))?;
         self.not_run
             .iter()

@@ -7,13 +7,13 @@ use tenure::{
     Buffer, Device, Fence, Kernel, KernelSource, Queue,
     cuda::{
         KernelSourceExt, Signature,
-        cudarc::driver::{CudaStream, result, sys},
+        cudarc::driver::{CudaGraph, CudaStream, result, sys},
     },
 };
 use tenure_harness::{Outcome, Row, Target, expect, repeat, repeated, way};
 
 use super::raw::{Memory, peer_stream};
-use crate::bench::{LAUNCHES, ROUNDS};
+use crate::bench::{LAUNCHES, LAUNCHES_TO_A_GRAPH, REPLAYED, ROUNDS};
 
 /// One thread adds 1 to the first word, `turns` times. Each turn waits for memory.
 const COUNT: &CStr = c"
@@ -45,7 +45,24 @@ pub(super) fn chain(device: &Device) -> Outcome<Vec<Row>> {
         || repeat(LAUNCHES, || theirs.launch(1)).and_then(|()| theirs.word.wait()),
     )?;
     ours.check()?;
-    Ok(vec![row.aiming_for(Target::Speed(1.0 / 1.1))])
+
+    let graph = ours
+        .queue
+        .capture(|_| (0..LAUNCHES_TO_A_GRAPH).try_for_each(|_| ours.submit(1).map(drop)))?;
+    let (raw_graph, replays) =
+        (theirs.capture(LAUNCHES_TO_A_GRAPH)?, LAUNCHES / LAUNCHES_TO_A_GRAPH);
+    let replayed = ROUNDS.compare(
+        [REPLAYED, "cuGraphLaunch"],
+        LAUNCHES,
+        || {
+            ours.turns.set(ours.turns.get() + LAUNCHES as u32);
+            repeat(replays, || Ok(ours.queue.replay(&graph)?))?;
+            Ok(ours.queue.fence().wait()?)
+        },
+        || repeat(replays, || Ok(raw_graph.launch()?)).and_then(|()| theirs.word.wait()),
+    )?;
+    ours.check()?;
+    Ok([row, replayed].map(|row| row.aiming_for(Target::Speed(1.0 / 1.1))).into())
 }
 
 /// A waiter polls for a moment and then sleeps, so there is a kernel for each case.
@@ -97,8 +114,11 @@ impl Ours {
 
     fn launch(&self, turns: u32) -> Outcome<Fence> {
         self.turns.set(self.turns.get() + turns);
-        let launch = self.queue.launch(&self.kernel).bind(&self.word).value(turns);
-        Ok(launch.workgroups([1; 3]).submit()?)
+        Ok(self.submit(turns)?)
+    }
+
+    fn submit(&self, turns: u32) -> tenure::Result<Fence> {
+        self.queue.launch(&self.kernel).bind(&self.word).value(turns).workgroups([1; 3]).submit()
     }
 
     fn check(&self) -> Outcome {
@@ -124,6 +144,15 @@ impl Theirs {
         // SAFETY: the module stays loaded as long as the function is kept.
         theirs.function = unsafe { result::module::get_function(module, c"count".into()) }?;
         Ok(theirs)
+    }
+
+    fn capture(&self, launches: u64) -> Outcome<CudaGraph> {
+        self.stream.begin_capture(sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED)?;
+        let launched = repeat(launches, || self.launch(1));
+        // cudarc wants a flag, and this one does nothing to a graph that allocates nothing.
+        let flag = sys::CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
+        let graph = self.stream.end_capture(flag)?;
+        launched.and(graph.ok_or("nothing was captured".into()))
     }
 
     fn launch(&self, mut turns: u32) -> Outcome {

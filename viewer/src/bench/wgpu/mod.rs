@@ -3,9 +3,9 @@
 mod transfer;
 
 use tenure::{Device, KernelSource};
-use tenure_harness::{Outcome, Row, Target, expect, raw::Raw, repeated, way};
+use tenure_harness::{Outcome, Row, Target, expect, raw::Raw, repeat, repeated, way};
 
-use super::{Benchmark, INCREMENT, LAUNCHES, MIB, ROUNDS};
+use super::{Benchmark, INCREMENT, LAUNCHES, LAUNCHES_TO_A_GRAPH, MIB, REPLAYED, ROUNDS};
 
 pub(super) const BENCHMARKS: &[Benchmark] = &[
     Benchmark { name: "allocate", run: allocate },
@@ -55,6 +55,7 @@ fn temporary(device: &Device) -> Outcome<Vec<Row>> {
 
 fn launch(device: &Device) -> Outcome<Vec<Row>> {
     const WORK: &str = "A launch, in a chain of 10,000";
+    const BATCHED: &str = "batched by hand, 250 to a pass";
     let (queue, raw) = (device.queue(), Raw::under(device, INCREMENT)?);
     let kernel = device.kernel(KernelSource::wgsl(INCREMENT))?;
     let ours = || {
@@ -62,6 +63,16 @@ fn launch(device: &Device) -> Outcome<Vec<Row>> {
         for _ in 0..LAUNCHES {
             queue.launch(&kernel).bind(&buffer).workgroups([1; 3]).submit()?;
         }
+        expect(queue.read(&buffer).wait()?[63], LAUNCHES as u32)
+    };
+    let buffer = queue.zeros::<u32>(64)?;
+    let graph = queue.capture(|queue| {
+        let launch = |_| queue.launch(&kernel).bind(&buffer).workgroups([1; 3]).submit().map(drop);
+        (0..LAUNCHES_TO_A_GRAPH).try_for_each(launch)
+    })?;
+    let replays = || {
+        queue.fill(&buffer, 0)?;
+        repeat(LAUNCHES / LAUNCHES_TO_A_GRAPH, || Ok(queue.replay(&graph)?))?;
         expect(queue.read(&buffer).wait()?[63], LAUNCHES as u32)
     };
     let bind_group = raw.bind([&raw.buffer(256)]);
@@ -76,12 +87,8 @@ fn launch(device: &Device) -> Outcome<Vec<Row>> {
         ROUNDS
             .compare([WORK, "one submit each"], LAUNCHES, ours, in_batches_of(1))?
             .aiming_for(Target::Speed(3.0)),
-        ROUNDS.compare(
-            [WORK, "batched by hand, 250 to a pass"],
-            LAUNCHES,
-            ours,
-            in_batches_of(250),
-        )?,
+        ROUNDS.compare([WORK, BATCHED], LAUNCHES, ours, in_batches_of(250))?,
+        ROUNDS.compare([REPLAYED, BATCHED], LAUNCHES, replays, in_batches_of(250))?,
     ])
 }
 
