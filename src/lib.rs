@@ -28,6 +28,8 @@
 
 #[cfg(not(target_family = "wasm"))]
 pub mod dlpack;
+#[cfg(feature = "wgpu")]
+mod drawing;
 mod select;
 
 pub use bytemuck::{self, Pod, Zeroable};
@@ -38,10 +40,10 @@ pub use tenure_core::Device as DeviceHandle;
 pub use tenure_core::FileBuffer;
 pub use tenure_core::{
     Access, Arena, BackendKind, Buffer, ByteSize, Capabilities, Claim, Constant, DeviceInfo,
-    DeviceOptions, DriverMemory, Element, Ending, Error, Fence, Graph, HoldKind, Holder, Kernel,
-    KernelSource, Launch, Lease, Limits, Mapping, MappingMut, MemoryKind, OutOfMemory, Pending,
-    Pooling, Pressure, PressureHook, Queue, Rectangle, Result, Side, Site, SlowPath, Stats, Timer,
-    bf16, f16, trace,
+    DeviceOptions, Drawing, DriverMemory, Element, Ending, Error, Fence, Graph, HandOver, HoldKind,
+    Holder, Kernel, KernelSource, Launch, Lease, Limits, Mapping, MappingMut, MemoryKind,
+    OutOfMemory, Pending, Pooling, Pressure, PressureHook, Queue, Rectangle, Result, Side, Site,
+    SlowPath, Stats, Timer, bf16, f16, trace,
 };
 
 /// Buffers shared between processes, on Linux.
@@ -102,16 +104,20 @@ pub mod opencl {
     pub use tenure_opencl::{DeviceExt, Handle, LeaseExt};
 }
 
-/// What only the wgpu backend has.
+/// Working with an application's own wgpu device.
 #[cfg(feature = "wgpu")]
 pub mod web {
-    pub use tenure_web::{DeviceExt, LeaseExt, wgpu};
+    pub use tenure_web::{
+        DeviceExt, KeepLease, LeaseExt, QueueExt, TextureRegion, request_device, wgpu,
+    };
 
+    pub use crate::drawing::compute_for;
     use crate::{Device, DeviceOptions, Result};
 
     /// Runs Tenure on the application's own wgpu device and queue, whose error handlers stay the
     /// application's. Natively a thread of Tenure's polls the device while Tenure's work runs, so the
-    /// application's wgpu callbacks may run there. Options that choose a device are ignored.
+    /// application's wgpu callbacks may run there. Options that choose a device are ignored:
+    /// [`compute_for`] heeds them.
     ///
     /// # Errors
     /// [`Error::Unavailable`](crate::Error::Unavailable) if the device runs no compute shaders.

@@ -83,7 +83,7 @@ async fn list(backend: BackendKind) -> Result<Vec<DeviceInfo>> {
     }
 }
 
-fn backend_from_environment() -> Option<Result<BackendKind>> {
+pub(crate) fn backend_from_environment() -> Option<Result<BackendKind>> {
     let name = std::env::var_os("TENURE_BACKEND").filter(|name| !name.is_empty())?;
     Some(name.to_string_lossy().parse())
 }
@@ -140,7 +140,7 @@ async fn open_best(options: &DeviceOptions) -> Result<tenure_core::Device> {
 }
 
 /// Otherwise the program would only be slower than it could be, and nobody would know why.
-fn warn_of_unused_card(reason: &str) {
+pub(crate) fn warn_of_unused_card(reason: &str) {
     static UNHEARD: Once = Once::new();
     let warning = format!(
         "not using CUDA on this machine's NVIDIA card: {reason}. To do without it and this warning, \

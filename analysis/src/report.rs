@@ -50,6 +50,8 @@ pub struct Report<'a> {
     pub(crate) busy: Option<Time>,
     #[serde(rename = "device_idle_seconds", serialize_with = "seconds")]
     pub(crate) idle: Option<Time>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) graphics: Option<Box<Drawn<'a>>>,
     /// The gravest first.
     pub findings: Vec<Finding>,
     #[serde(skip)]
@@ -63,6 +65,16 @@ pub(crate) struct Shared {
     pub received: bool,
     pub buffers: u64,
     pub bytes: u64,
+}
+
+/// The other device that draws.
+#[derive(Serialize)]
+pub(crate) struct Drawn<'a> {
+    account: &'a str,
+    hand_overs: u64,
+    copied_hand_overs: u64,
+    #[serde(flatten)]
+    report: Report<'a>,
 }
 
 fn shares(history: &History, end: &Snapshot) -> Vec<Shared> {
@@ -115,6 +127,15 @@ impl<'a> Report<'a> {
             kernels: history.kernels.costs(),
             busy,
             idle: busy.and(Some(idle)),
+            graphics: history.graphics.as_ref().map(|it| {
+                let (account, report) = (&it.account, Self::new(&it.history));
+                Box::new(Drawn {
+                    account,
+                    hand_overs: it.count,
+                    copied_hand_overs: it.copied,
+                    report,
+                })
+            }),
             findings: findings::find(history),
             history,
         }
@@ -150,6 +171,17 @@ impl<'a> Report<'a> {
         let [live, reserved] = [self.peak_live_bytes, self.peak_reserved_bytes].map(ByteSize);
         writeln!(f, "At the peak  {live} live, {reserved} reserved")?;
         self.holders_at_peak.iter().try_for_each(|holder| writeln!(f, "             {holder}"))?;
+        if let Some(Drawn { account, hand_overs, copied_hand_overs, report }) =
+            self.graphics.as_deref()
+        {
+            let (hand_overs, peak) =
+                (count(*hand_overs, "hand-over"), ByteSize(report.peak_reserved_bytes));
+            writeln!(f, "Drawing      {account}")?;
+            writeln!(
+                f,
+                "             {hand_overs}, {copied_hand_overs} copied; Tenure's own peak there is {peak}"
+            )?;
+        }
         for (index, wait) in self.longest_waits.iter().enumerate() {
             let heading = if index == 0 { "Longest wait" } else { "" };
             let length = self.clock.length(wait.duration);

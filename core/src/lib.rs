@@ -44,9 +44,9 @@ pub use backend::fence::Fence;
 pub use half::{bf16, f16};
 pub use memory::pressure::{Pressure, PressureHook};
 pub use values::{
-    Access, BackendKind, ByteSize, Capabilities, DeviceInfo, DeviceOptions, DriverMemory, Element,
-    Ending, Error, HoldKind, Holder, Limits, MemoryKind, OutOfMemory, Pooling, Result, Side, Site,
-    SlowPath, Stats,
+    Access, BackendKind, ByteSize, Capabilities, DeviceInfo, DeviceOptions, Drawing, DriverMemory,
+    Element, Ending, Error, HandOver, HoldKind, Holder, Limits, MemoryKind, OutOfMemory, Pooling,
+    Result, Side, Site, SlowPath, Stats,
 };
 pub use work::{
     copy::Rectangle,

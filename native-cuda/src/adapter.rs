@@ -4,7 +4,7 @@ use std::{env, fs, sync::Arc};
 
 use tenure_core::{
     BackendKind, Device, DeviceInfo, DeviceOptions, Error, MemoryKind, Result,
-    backend::{Argument, Paging, Rules},
+    backend::{Argument, Graphics, Paging, Rules},
     extension,
 };
 
@@ -28,11 +28,15 @@ pub fn devices() -> Result<Vec<DeviceInfo>> {
 /// # Errors
 /// [`Error::Unavailable`], with the reason.
 pub fn open(options: &DeviceOptions) -> Result<Device> {
+    open_in(context_for(options)?, None, options)
+}
+
+pub(crate) fn context_for(options: &DeviceOptions) -> Result<Arc<Context>> {
     let (gpus, index) = (gpus()?, options.index.unwrap_or(0));
     let gpu = gpus.get(index).ok_or_else(|| {
         unavailable(format!("it has devices 0 to {}, not {index}", gpus.len() - 1))
     })?;
-    open_in(Context::primary(*gpu).map_err(unavailable)?, options)
+    Context::primary(*gpu).map_err(unavailable)
 }
 
 /// What keeps an NVIDIA card of this machine from running WGSL, with the remedy. `None` if nothing
@@ -64,9 +68,14 @@ fn has_card() -> bool {
     })
 }
 
-pub(crate) fn open_in(context: Arc<Context>, options: &DeviceOptions) -> Result<Device> {
+pub(crate) fn open_in(
+    context: Arc<Context>,
+    graphics: Option<Arc<dyn Graphics>>,
+    options: &DeviceOptions,
+) -> Result<Device> {
     let traits = traits(&context.gpu).map_err(unavailable)?;
-    let info = describe(&context.gpu, &traits).map_err(unavailable)?;
+    let mut info = describe(&context.gpu, &traits).map_err(unavailable)?;
+    info.capabilities.memory_kinds.extend(graphics.as_ref().map(|_| MemoryKind::Drawable));
     let mut rules = Rules::default();
     rules.loops_over_workgroups = true;
     // One range holds all that the device can, so that any two free blocks may merge.
@@ -75,7 +84,7 @@ pub(crate) fn open_in(context: Arc<Context>, options: &DeviceOptions) -> Result<
         range_bytes: traits.memory_bytes.max(1).next_multiple_of(page_bytes),
     });
     rules.shareable_unit = traits.shareable_unit.unwrap_or(rules.shareable_unit);
-    extension::open(Cuda::new(context, traits), info, rules, options)
+    extension::open(Cuda::new(context, traits, graphics), info, rules, options)
 }
 
 pub(crate) fn unavailable(reason: impl ToString) -> Error {
@@ -108,12 +117,16 @@ fn traits(gpu: &Gpu) -> Result<Traits, String> {
     })
 }
 
+/// The [identity](DeviceInfo::identity) of the GPU that has this UUID, in CUDA as in Vulkan.
+pub fn identity_of(uuid: [u8; 16]) -> String {
+    let groups = [0..4, 4..6, 6..8, 8..10, 10..16].map(|bytes| hexadecimal(&uuid[bytes]));
+    format!("GPU-{}", groups.join("-"))
+}
+
 fn describe(gpu: &Gpu, traits: &Traits) -> Result<DeviceInfo, String> {
     let driver = format!("CUDA {}", gpu.driver.version);
     let mut info = DeviceInfo::new(BackendKind::Cuda, gpu.index, gpu.name()?, driver);
-    let uuid = gpu.uuid()?;
-    let groups = [0..4, 4..6, 6..8, 8..10, 10..16].map(|bytes| hexadecimal(&uuid[bytes]));
-    info.identity = Some(format!("GPU-{}", groups.join("-")));
+    info.identity = Some(identity_of(gpu.uuid()?));
     info.architecture = Some(format!("sm_{}", traits.architecture));
     info.memory_bytes = Some(traits.memory_bytes);
 

@@ -10,8 +10,8 @@ use rustc_hash::FxHashMap;
 use tenure_core::{
     Fence, MemoryKind,
     backend::{
-        self, Backend, Code, Commands, Deadline, Direction, Fault, HostMemory, Object, Region,
-        Signal, StreamId, downcast,
+        self, Backend, Code, Commands, Deadline, Direction, Fault, Graphics, HostMemory, Object,
+        Region, Signal, StreamId, downcast,
     },
 };
 
@@ -56,21 +56,27 @@ pub(crate) struct Shared {
     pub bytes: ByteMover,
     pub unloader: Arc<Unloader>,
     pub clock: Arc<Clock>,
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only Linux shares"))]
+    graphics: Option<Arc<dyn Graphics>>,
     streams: Mutex<FxHashMap<StreamId, Weak<Progress>>>,
 }
 
 impl Cuda {
-    pub fn new(context: Arc<Context>, traits: Traits) -> Self {
+    pub fn new(context: Arc<Context>, traits: Traits, graphics: Option<Arc<dyn Graphics>>) -> Self {
         let (unloader, streams) = (Unloader::new(&context), Mutex::default());
         let (bytes, clock) = (ByteMover::new(&unloader, &traits), Clock::new(&context));
-        Self(Arc::new(Shared { context, traits, bytes, unloader, clock, streams }))
+        Self(Arc::new(Shared { context, traits, bytes, unloader, clock, graphics, streams }))
     }
 
     pub fn open_stream(&self, stream: driver::Stream, signal: Signal) -> Box<dyn backend::Stream> {
+        Box::new(self.new_stream(stream, signal))
+    }
+
+    pub fn new_stream(&self, stream: driver::Stream, signal: Signal) -> Stream {
         let id = signal.stream();
         let progress = Progress::new(stream, signal);
         self.0.streams.lock().insert(id, Arc::downgrade(&progress));
-        Box::new(Stream::new(self.0.clone(), progress))
+        Stream::new(self.0.clone(), progress)
     }
 }
 
@@ -105,6 +111,10 @@ unsafe impl Backend for Cuda {
                 bytes,
                 self.0.shareable_unit()?,
             )?),
+            #[cfg(target_os = "linux")]
+            MemoryKind::Drawable if let Some(graphics) = &self.0.graphics => {
+                Memory::Drawable(crate::drawing::Drawable::new(context, &**graphics, bytes)?)
+            }
             other => return Err(Fault::Unsupported(format!("{other} memory"))),
         }))
     }
@@ -203,6 +213,12 @@ unsafe impl Backend for Cuda {
             ))),
             Err(fault) => Err(fault),
         }
+    }
+
+    #[cfg(target_os = "linux")]
+    fn drawn_as(&self, memory: &Object) -> Option<Object> {
+        let Memory::Drawable(memory) = downcast(memory).ok()? else { return None };
+        Some(memory.drawn_as.clone())
     }
 
     fn is_peer(&self, other: &dyn Backend) -> bool {

@@ -151,7 +151,7 @@ fn exposed<T: Pod>(device: &Device, memory: Memory, skew: u8, len: u64) -> Resul
 #[track_caller]
 fn export<T: Pod>(queue: &Queue, buffer: &Buffer<T>, access: Access) -> Result<DmaBuf> {
     let device = queue.device();
-    let (context, lease) = (&cuda_of(&device)?.0.context, queue.lease(buffer, access)?);
+    let (context, lease) = (&cuda_of(&device)?.0.context, queue.lease_native(buffer, access)?);
     // SAFETY: the descriptor goes with the lease, and its memory is not the host's.
     let made = dma_buf_of(context, unsafe { extension::leased(&lease) });
     let (descriptor, offset) = made.map_err(|fault| extension::explain(&device, fault))?;

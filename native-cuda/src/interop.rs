@@ -35,7 +35,7 @@ pub unsafe fn adopt_context(
     let driver = Driver::start().map_err(unavailable)?;
     // SAFETY: as the caller promises.
     let context = unsafe { Context::adopt(driver, context, keep(owner)) };
-    open_in(context.map_err(unavailable)?, options)
+    open_in(context.map_err(unavailable)?, None, options)
 }
 
 /// The CUDA objects under a [`Device`].
@@ -152,7 +152,7 @@ impl QueueExt for Queue {
             extension::adopt_memory(&device, Arc::new(memory), address as u8, len, kind)
         }?;
         // The end of a lease is what makes other queues follow the application's work.
-        drop(self.lease(&buffer, Access::Write)?);
+        drop(self.lease_native(&buffer, Access::Write)?);
         Ok(buffer)
     }
 }

@@ -10,6 +10,8 @@ mod bytes;
 mod compiler;
 mod completion;
 mod device;
+#[cfg(target_os = "linux")]
+mod drawing;
 mod driver;
 mod events;
 #[cfg(target_os = "linux")]
@@ -25,9 +27,11 @@ mod stream;
 #[cfg(all(test, target_os = "linux"))]
 mod tests;
 
-pub use adapter::{devices, obstacle, open};
+pub use adapter::{devices, identity_of, obstacle, open};
 /// The cudarc whose handle types this backend takes and gives.
 pub use cudarc;
+#[cfg(target_os = "linux")]
+pub use drawing::open_beside;
 #[cfg(target_os = "linux")]
 pub use export::{DmaBuf, ExportExt};
 pub use interop::{DeviceExt, LeaseExt, QueueExt, adopt_context};

@@ -7,9 +7,9 @@ use tenure_core::{
     backend::{Fault, HostMemory, Object, downcast},
 };
 
-#[cfg(target_os = "linux")]
-use crate::driver::Shareable;
 use crate::driver::{Allocation, Context, Pinned, Range, is_forked};
+#[cfg(target_os = "linux")]
+use crate::{drawing::Drawable, driver::Shareable};
 
 pub(crate) enum Memory {
     Device(Allocation),
@@ -18,6 +18,8 @@ pub(crate) enum Memory {
     Unified(Arc<Allocation>),
     #[cfg(target_os = "linux")]
     Shareable(Shareable),
+    #[cfg(target_os = "linux")]
+    Drawable(Drawable),
     Adopted(Adopted),
 }
 
@@ -88,6 +90,8 @@ impl Place {
             Memory::Unified(memory) => (memory.address, MemoryKind::Unified),
             #[cfg(target_os = "linux")]
             Memory::Shareable(memory) => (memory.range.address, MemoryKind::Device),
+            #[cfg(target_os = "linux")]
+            Memory::Drawable(memory) => (memory.imported.address, MemoryKind::Device),
             Memory::Adopted(memory) => (memory.place.address, memory.place.kind),
         };
         Ok(Self { address: start + offset, kind })

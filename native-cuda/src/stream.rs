@@ -27,7 +27,7 @@ impl Stream {
         Self { completion: Completion::new(progress, device.clock.clone()), device }
     }
 
-    fn raw(&self) -> &driver::Stream {
+    pub fn raw(&self) -> &driver::Stream {
         &self.completion.progress.stream
     }
 }

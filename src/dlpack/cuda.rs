@@ -30,7 +30,7 @@ struct Loan(Option<Holds>);
 #[track_caller]
 pub(super) fn lend<T: Pod>(queue: &Queue, buffer: &Buffer<T>, access: Access) -> Result<Lent> {
     let claim = buffer.cast::<u8>()?.claim(access)?;
-    let lease = queue.lease(&claim, access)?;
+    let lease = queue.lease_native(&claim, access)?;
     queue.fence().wait()?;
     let address = lease.cuda_pointer().unwrap_or_default();
     let device = DLDevice { device_type: abi::CUDA, device_id: queue.device().info().index as i32 };

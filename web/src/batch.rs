@@ -20,6 +20,8 @@ pub(crate) struct Batch {
     encoding: Encoding,
     /// The queue writes their values after the last batch's work and before this one's.
     bindings: Bindings,
+    /// Likewise these pages, which are not its own.
+    pub other_values: Vec<(wgpu::Buffer, Vec<u8>)>,
     /// The work since the last flush, which may be several submissions.
     pub load: Load,
 }
@@ -58,7 +60,7 @@ impl Batch {
     pub fn new(gpu: Gpu) -> Self {
         let (bindings, load) = (Bindings::new(gpu.clone()), Load::default());
         let encoding = Encoding { gpu, encoder: None, passes: 0, queries: None };
-        Self { pass: None, encoding, bindings, load }
+        Self { pass: None, encoding, bindings, other_values: Vec::new(), load }
     }
 
     /// The encoder, for a command outside any pass.
@@ -151,6 +153,8 @@ impl Batch {
         let mut encoder = self.encoding.encoder.take();
         let times = self.encoding.queries.as_mut().zip(encoder.as_mut());
         let times = times.and_then(|(queries, encoder)| queries.resolve(encoder));
-        (Recorded { encoder, values: self.bindings.take_values() }, times)
+        let mut values = self.bindings.take_values();
+        values.append(&mut self.other_values);
+        (Recorded { encoder, values }, times)
     }
 }

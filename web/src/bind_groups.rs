@@ -4,7 +4,7 @@
 use std::num::NonZeroU64;
 
 use rustc_hash::FxHashMap;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 use tenure_core::backend::Fault;
 
 use crate::{
@@ -32,6 +32,7 @@ pub(crate) struct BindGroups {
 
 impl BindGroups {
     /// Calls `bind` with the bind group of these buffers.
+    #[inline]
     pub fn with(
         &mut self,
         gpu: &Gpu,
@@ -39,8 +40,12 @@ impl BindGroups {
         buffers: &[Bound<'_>],
         bind: impl FnOnce(&wgpu::BindGroup),
     ) -> Result<(), Fault> {
-        let mut key: SmallVec<[u64; 32]> = smallvec![group.id];
-        buffers.iter().for_each(|each| key.extend([each.memory.id, each.offset, each.bytes]));
+        let mut key = SmallVec::<[u64; 32]>::new();
+        key.push(group.id);
+        buffers
+            .iter()
+            .flat_map(|each| [each.memory.id, each.offset, each.bytes])
+            .for_each(|word| key.push(word));
         if let Some(known) = self.recent.get(&*key) {
             bind(known);
             return Ok(());

@@ -1,7 +1,9 @@
 //! A launch's arguments, as bind groups and the values behind them.
 
+use std::convert::Infallible;
+
 use smallvec::SmallVec;
-use tenure_core::backend::{Argument, Fault, downcast};
+use tenure_core::backend::{Argument, Command, Commands, Fault, downcast};
 
 use crate::{
     bind_groups::{BindGroups, Bound},
@@ -20,13 +22,40 @@ pub(crate) struct Bindings {
     values: Vec<u8>,
     pub pages: Vec<Memory>,
     alignment: usize,
+    /// No values go beyond this.
+    end: usize,
 }
 
 impl Bindings {
     pub fn new(gpu: Gpu) -> Self {
         let alignment = gpu.device.limits().min_uniform_buffer_offset_alignment as usize;
         let (groups, values, pages) = Default::default();
-        Self { gpu, groups, values, pages, alignment }
+        Self { gpu, groups, values, pages, alignment, end: usize::MAX }
+    }
+
+    /// For `commands` alone, with no more memory than their values need.
+    pub fn for_only(gpu: Gpu, commands: Commands<'_>) -> Self {
+        let mut bindings = Self { end: 0, ..Self::new(gpu) };
+        let Ok(()) = commands.try_for_each::<Infallible>(|command| {
+            let Command::Launch { arguments, .. } = command else { return Ok(()) };
+            for argument in arguments {
+                if let Argument::Value(bytes) = argument {
+                    bindings.end =
+                        bindings.start_after(bindings.end, bytes) + bytes.len().next_multiple_of(4);
+                }
+            }
+            Ok(())
+        });
+        bindings
+    }
+
+    fn start_after(&self, end: usize, value: &[u8]) -> usize {
+        let start = end.next_multiple_of(self.alignment);
+        if start % VALUE_PAGE + value.len() > VALUE_PAGE {
+            start.next_multiple_of(VALUE_PAGE)
+        } else {
+            start
+        }
     }
 
     /// Calls `set` with each group's number, bind group and dynamic offsets. Returns the immediate.
@@ -85,12 +114,9 @@ impl Bindings {
 
     /// Returns where the value starts in `values`.
     fn place_value(&mut self, value: &[u8]) -> Result<usize, Fault> {
-        let mut start = self.values.len().next_multiple_of(self.alignment);
-        if start % VALUE_PAGE + value.len() > VALUE_PAGE {
-            start = start.next_multiple_of(VALUE_PAGE);
-        }
+        let start = self.start_after(self.values.len(), value);
         if start / VALUE_PAGE == self.pages.len() {
-            self.pages.push(Memory::new(&self.gpu, VALUE_PAGE as u64)?);
+            self.pages.push(Memory::new(&self.gpu, VALUE_PAGE.min(self.end - start) as u64)?);
         }
         self.values.resize(start + value.len().next_multiple_of(4), 0);
         self.values[start..][..value.len()].copy_from_slice(value);

@@ -31,6 +31,28 @@ pub(crate) struct Recorded {
     pub values: Vec<(wgpu::Buffer, Vec<u8>)>,
 }
 
+impl Handles {
+    /// Natively it may call the application.
+    pub fn submit_now(
+        &self,
+        commands: impl IntoIterator<Item = wgpu::CommandBuffer>,
+    ) -> Result<(), Fault> {
+        let _submitting = self.destroyer.hold_back();
+        let submit = || _ = self.queue.submit(commands);
+        // wgpu reports its own failures to the error scope, so a panic is a callback's. A browser
+        // calls none here, and core may hold a lock.
+        match self
+            .checked(|_| if cfg!(target_family = "wasm") { submit() } else { _ = contain(submit) })
+        {
+            Err(Fault::Refused(cause)) if !cause.contains("Queue::submit") => {
+                log::error!("in a callback that wgpu ran within Tenure's submission: {cause}");
+                Ok(())
+            }
+            outcome => outcome,
+        }
+    }
+}
+
 impl Target for Handles {
     type Batch = Recorded;
     /// A batch that ends at no flush has none.
@@ -43,21 +65,7 @@ impl Target for Handles {
             values.iter().for_each(|(page, bytes)| self.queue.write_buffer(page, 0, bytes));
             encoder.map(wgpu::CommandEncoder::finish)
         });
-        let submitted = finished.and_then(|commands| {
-            let submit = || _ = self.queue.submit(commands);
-            // wgpu reports its own failures to the error scope, so a panic is a callback's. A browser
-            // calls none here, and core may hold a lock.
-            match self.checked(|_| {
-                if cfg!(target_family = "wasm") { submit() } else { _ = contain(submit) }
-            }) {
-                Err(Fault::Refused(cause)) if !cause.contains("Queue::submit") => {
-                    log::error!("in a callback that wgpu ran within Tenure's submission: {cause}");
-                    Ok(())
-                }
-                outcome => outcome,
-            }
-        });
-        if let Err(fault) = submitted {
+        if let Err(fault) = finished.and_then(|commands| self.submit_now(commands)) {
             self.answers.lose(fatal(fault));
         }
     }

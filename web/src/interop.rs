@@ -99,12 +99,19 @@ fn check_wrappable(device: &Device, buffer: &wgpu::Buffer, element: u64) -> Resu
 
 /// The wgpu buffer under a [`Lease`].
 pub trait LeaseExt: sealed::Sealed {
-    /// The bytes that are lent, unless there are none or the device is not on wgpu. Tenure's own
+    /// The bytes that are lent, unless there are none, or the device neither runs nor draws on wgpu. Tenure's own
     /// buffers serve as storage, uniform, vertex, index and indirect buffers, and in copies.
     ///
     /// Submit the commands that use them before the lease is dropped. If Tenure works on the
     /// buffer during the lease, [flush](tenure_core::Queue::flush) before submitting what must follow.
     fn wgpu(&self) -> Option<wgpu::BufferSlice<'_>>;
+
+    /// The same for use on `device`, or why that cannot be.
+    ///
+    /// # Errors
+    /// [`Error::WrongDevice`](tenure_core::Error::WrongDevice) if the lease is for another wgpu device, and
+    /// [`Error::Unsupported`](tenure_core::Error::Unsupported) if it is for none, or empty.
+    fn wgpu_on(&self, device: &wgpu::Device) -> Result<wgpu::BufferSlice<'_>>;
 }
 
 impl LeaseExt for Lease {
@@ -114,9 +121,28 @@ impl LeaseExt for Lease {
         let memory = region.memory.downcast_ref::<Memory>()?;
         Some(memory.buffer.slice(region.offset..region.offset + region.bytes))
     }
+
+    fn wgpu_on(&self, device: &wgpu::Device) -> Result<wgpu::BufferSlice<'_>> {
+        let graphics = &extension::drawing_device(&self.queue().device());
+        let own = &*gpu_that_draws(graphics)?.device;
+        let is_same = own == device;
+        #[cfg(any(windows, target_os = "linux", target_os = "android"))]
+        let is_same = is_same && crate::vulkan::handle_of(own) == crate::vulkan::handle_of(device);
+        if !is_same {
+            return Err(extension::wrong_wgpu_device(graphics, device.adapter_info().name));
+        }
+        let what = "a wgpu buffer for a lease that is empty, or native to another backend";
+        self.wgpu().ok_or_else(|| extension::explain(graphics, Fault::Unsupported(what.into())))
+    }
 }
 
-mod sealed {
+pub(crate) fn gpu_that_draws(graphics: &Device) -> Result<&Gpu> {
+    let what = "drawing with wgpu; get the device from `tenure::web::compute_for`";
+    extension::backend_of(graphics)
+        .ok_or_else(|| extension::explain(graphics, Fault::Unsupported(what.into())))
+}
+
+pub(crate) mod sealed {
     pub trait Sealed {}
     impl Sealed for tenure_core::Device {}
     impl Sealed for tenure_core::Lease {}

@@ -13,6 +13,7 @@ mod bytes;
 mod completion;
 mod destroyer;
 mod device;
+mod drawing;
 mod handles;
 mod indirect;
 mod interop;
@@ -25,12 +26,19 @@ mod queries;
 mod shader;
 mod stream;
 mod submitter;
+mod texture;
 #[cfg(any(windows, target_os = "linux", target_os = "android"))]
 mod trial;
 mod upload;
+#[cfg(any(windows, target_os = "linux", target_os = "android"))]
+mod vulkan;
 mod writes;
 
 pub use adapter::{devices, open};
+pub use drawing::{KeepLease, request_device};
+#[cfg(target_os = "linux")]
+pub use drawing::{exporter, uuid_of_exporter};
 pub use interop::{DeviceExt, LeaseExt, adopt};
+pub use texture::{QueueExt, TextureRegion};
 /// The wgpu that this backend is built on.
 pub use wgpu;

@@ -8,7 +8,10 @@ use std::sync::{
 use tenure_core::backend::{Direction, Fault};
 use wgpu::BufferUsages as Usages;
 
-use crate::{completion::Purpose, destroyer::Destroyer, device::Gpu, packing::Share, upload};
+use crate::{
+    completion::Purpose, destroyer::Destroyer, device::Gpu, handles::Handles, packing::Share,
+    upload,
+};
 
 /// A number that nothing else in the process has had, to key caches by.
 pub(crate) fn unique_id() -> u64 {
@@ -25,14 +28,22 @@ pub(crate) struct Memory {
 }
 
 impl Memory {
-    pub fn new(gpu: &Gpu, bytes: u64) -> Result<Self, Fault> {
+    /// A buffer of the pool's.
+    pub fn describe(bytes: u64) -> wgpu::BufferDescriptor<'static> {
         let own = Usages::STORAGE | Usages::UNIFORM | Usages::COPY_SRC | Usages::COPY_DST;
-        let for_leases = Usages::VERTEX | Usages::INDEX | Usages::INDIRECT;
-        let descriptor = describe(bytes, own | for_leases);
+        describe(bytes, own | Usages::VERTEX | Usages::INDEX | Usages::INDIRECT)
+    }
+
+    pub fn new(gpu: &Gpu, bytes: u64) -> Result<Self, Fault> {
+        let descriptor = Self::describe(bytes);
         let placed = gpu.packing.as_ref().map(|packing| packing.place(gpu, &descriptor));
         let (dedicated, share) = placed.transpose()?.unzip();
         let buffer = dedicated.flatten().map_or_else(|| create(gpu, &descriptor), Ok)?;
         Ok(Self { buffer, id: unique_id(), destroyer: Some(gpu.destroyer.clone()), share })
+    }
+
+    pub fn owning(gpu: &Handles, buffer: wgpu::Buffer) -> Self {
+        Self { buffer, id: unique_id(), destroyer: Some(gpu.destroyer.clone()), share: None }
     }
 
     pub fn borrowed(buffer: wgpu::Buffer) -> Self {
@@ -45,8 +56,7 @@ impl Memory {
     }
 
     pub fn with_usage(gpu: &Gpu, bytes: u64, usage: Usages) -> Result<Self, Fault> {
-        let buffer = create(gpu, &describe(bytes, usage))?;
-        Ok(Self { buffer, id: unique_id(), destroyer: Some(gpu.destroyer.clone()), share: None })
+        Ok(Self::owning(gpu, create(gpu, &describe(bytes, usage))?))
     }
 }
 

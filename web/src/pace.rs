@@ -51,6 +51,7 @@ pub(crate) struct Load {
 }
 
 impl Load {
+    #[inline]
     pub fn add_launch(&mut self, pace: &Arc<Pace>, workgroups: [u32; 3]) {
         let count = product(workgroups);
         let least = if pace.is_timed.load(Relaxed) { 0.0 } else { SECONDS_A_FIRST_LAUNCH };

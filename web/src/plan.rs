@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use smallvec::SmallVec;
 use tenure_core::backend::{Command, Commands, Fault, Workgroups, downcast_arc, exit::Gated};
 
@@ -10,28 +11,30 @@ use crate::{batch::Batch, bindings::Bindings, device::Gpu, kernel::Program, memo
 pub(crate) struct Plan {
     /// One for each command. All but direct launches are recorded as ever.
     pub dispatches: Gated<Vec<Option<Dispatch>>>,
-    _values: Vec<Memory>,
+    _pages: Vec<Memory>,
+    /// What those are to hold, until the first replay takes it along.
+    pub unwritten: Mutex<Vec<(wgpu::Buffer, Vec<u8>)>>,
 }
+
+/// A bind group, with its number and its dynamic offsets.
+type Group = (u32, wgpu::BindGroup, SmallVec<[u32; 2]>);
 
 pub(crate) struct Dispatch {
     program: Arc<Program>,
-    /// Each with its number and its dynamic offsets.
-    groups: SmallVec<[(u32, wgpu::BindGroup, SmallVec<[u32; 2]>); 1]>,
+    groups: SmallVec<[Group; 1]>,
     immediate: Option<Box<[u8]>>,
     workgroups: [u32; 3],
 }
 
 impl Plan {
     pub fn new(gpu: &Gpu, commands: Commands<'_>) -> Result<Self, Fault> {
-        let (mut bindings, mut dispatches) = (Bindings::new(gpu.clone()), Vec::new());
+        let (mut bindings, mut dispatches) =
+            (Bindings::for_only(gpu.clone(), commands), Vec::new());
         commands.try_for_each(|command| {
             Dispatch::of(command, &mut bindings).map(|dispatch| dispatches.push(dispatch))
         })?;
-        let values = bindings.take_values();
-        gpu.checked(|_| {
-            values.iter().for_each(|(page, bytes)| gpu.queue.write_buffer(page, 0, bytes))
-        })?;
-        Ok(Self { dispatches: dispatches.into(), _values: bindings.pages })
+        let unwritten = Mutex::new(bindings.take_values());
+        Ok(Self { dispatches: dispatches.into(), _pages: bindings.pages, unwritten })
     }
 }
 

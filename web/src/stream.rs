@@ -206,7 +206,9 @@ impl backend::Stream for Stream {
     fn replay(&mut self, prepared: &Object, commands: Commands<'_>) -> Result<(), Fault> {
         let _inside = exit::enter();
         self.plans.push(prepared.clone());
-        for (index, dispatch) in downcast::<Plan>(prepared)?.dispatches.iter().enumerate() {
+        let plan = downcast::<Plan>(prepared)?;
+        self.batch.other_values.append(&mut plan.unwritten.lock());
+        for (index, dispatch) in plan.dispatches.iter().enumerate() {
             match dispatch {
                 Some(dispatch) => self.make_room().and_then(|()| dispatch.record(&mut self.batch)),
                 None => commands.with(index, |command| self.record(command)),

@@ -158,6 +158,7 @@ impl History {
     /// The program has run until `time` with nothing to tell, so its waits have grown longer.
     pub(crate) fn pass_time(&mut self, time: Time) {
         self.end = self.end.max(time.min(LATEST));
+        self.graphics.iter_mut().for_each(|graphics| graphics.history.pass_time(time));
     }
 
     pub(super) fn detour(&mut self, time: Time, path: SlowPath, bytes: u64, site: Text) {

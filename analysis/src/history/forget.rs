@@ -48,6 +48,10 @@ impl History {
         self.pending.forget_before(time, &self.queues);
         self.queues.forget_before(time);
         self.levels.forget_before(time);
+        if let Some(graphics) = &mut self.graphics {
+            graphics.forget_before(time);
+            graphics.history.keep_within(most / 2);
+        }
         self.labels.retain(|_, series| series.forget_before(time));
         for ledger in self.sites.values_mut() {
             ledger.series.forget_before(time);

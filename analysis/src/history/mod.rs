@@ -9,6 +9,7 @@ mod chains;
 mod clock;
 mod extents;
 mod forget;
+mod graphics;
 mod kernels;
 mod levels;
 mod pending;
@@ -28,6 +29,7 @@ use std::sync::Arc;
 
 pub use buffer::{Block, Buffer, Holds, Share, Touch};
 pub use clock::{Clock, NEVER, Time};
+pub use graphics::{Graphics, Lease};
 pub(crate) use kernels::seconds;
 pub use kernels::{KernelCost, Kernels};
 pub use levels::{Level, Levels, Series};
@@ -88,6 +90,8 @@ pub struct History {
     pub failures: FxHashMap<Text, Failure>,
     /// By slow path and call site.
     pub detours: FxHashMap<(SlowPath, Text), Detours>,
+    /// The other device that draws its buffers, if there is one.
+    pub graphics: Option<Box<Graphics>>,
     /// When events were lost.
     pub gaps: Vec<Time>,
     /// When the device was lost, and why.
@@ -190,6 +194,13 @@ impl History {
         let mut notes = self.notes.clone();
         if let Some((time, cause)) = &self.lost {
             notes.push(format!("The device was lost at {}: {cause}", clock.moment(*time)));
+        }
+        if let Some((time, cause)) = self.graphics.as_ref().and_then(|it| it.history.lost.as_ref())
+        {
+            notes.push(format!(
+                "The device that draws was lost at {}: {cause}",
+                clock.moment(*time)
+            ));
         }
         if gaps > 0 {
             let gaps = count(gaps, "gap");

@@ -5,7 +5,8 @@ use std::io::BufRead;
 use tenure_core::trace::{Event, Header, Reader, Record, Verb};
 
 use super::{
-    Clock, History, Holds, HostWait, NEVER, Share, Source, Submission, Touch, queues::QueueWait,
+    Clock, Graphics, History, Holds, HostWait, Lease, NEVER, Share, Source, Submission, Time,
+    Touch, queues::QueueWait,
 };
 
 /// More holds of one buffer at a time are not listed.
@@ -37,7 +38,22 @@ impl History {
     }
 
     pub(crate) fn apply(&mut self, Record(time, event): &Record) {
-        let time = *time;
+        self.apply_at(*time, event);
+        let Some(graphics) = &mut self.graphics else { return };
+        match event {
+            Event::OnGraphics(event) if !matches!(**event, Event::Drawing(_)) => {
+                graphics.history.apply_at(*time, event)
+            }
+            Event::Gap { .. } | Event::End => {
+                graphics.end_all(self.now);
+                graphics.history.apply_at(*time, event);
+            }
+            _ => {}
+        }
+        graphics.history.pass_time(self.end);
+    }
+
+    fn apply_at(&mut self, time: Time, event: &Event) {
         if self.stated_at.is_none() || matches!(event, Event::Gap { .. }) {
             (self.stated_at, self.unstated_below) = (Some(time), u64::MAX);
         }
@@ -142,6 +158,29 @@ impl History {
             Event::HostWake { wait, .. } => {
                 let now = self.tick(time);
                 self.queues.wake(now, *wait);
+            }
+            Event::Drawing(drawing) => {
+                self.tick(time);
+                self.graphics.get_or_insert_with(|| Box::new(Graphics::new(drawing)));
+            }
+            Event::HandOver { lease: number, buffer, bytes, access, copied, site, .. } => {
+                let label = self.live.get(buffer).and_then(|at| self.buffers[*at].label.clone());
+                let lease = Lease {
+                    began: self.tick(time),
+                    buffer: label
+                        .unwrap_or_else(|| self.texts.intern(format_args!("buffer {buffer}"))),
+                    bytes: *bytes,
+                    access: *access,
+                    is_copied: *copied,
+                    site: self.texts.intern(site),
+                    ended: NEVER,
+                    fence: None,
+                };
+                self.graphics.iter_mut().for_each(|it| it.begin(*number, lease.clone()));
+            }
+            Event::HandBack { lease, fence, .. } => {
+                let now = self.tick(time);
+                self.graphics.iter_mut().for_each(|it| it.end(now, *lease, *fence));
             }
             Event::SlowPath { path, bytes, site, .. } => {
                 let site = self.texts.intern(site);

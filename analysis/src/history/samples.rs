@@ -24,7 +24,7 @@ pub fn nonsense(seed: u64) -> History {
     let mut random = fastrand::Rng::with_seed(seed);
     let mut history = traced();
     for _ in 0..1500 {
-        let kind = random.u8(..17);
+        let kind = random.u8(..20);
         let mut n = || {
             [random.u64(..6), random.u64(..6), u64::MAX - random.u64(..3), random.u64(..)]
                 [random.usize(..4)]
@@ -56,6 +56,12 @@ pub fn nonsense(seed: u64) -> History {
             14 | 15 => {
                 json!({"ran": {"fence": [0, n()], "verb": "launch", "kernel": site, "start": n(), "end": n()}})
             }
+            16 => json!({"drawing": {"device": site, "hand_over": "copied", "reason": site}}),
+            17 if n() < 3 => json!({"hand_back": {"lease": n(), "fence": fence}}),
+            17 => {
+                json!({"hand_over": {"lease": n(), "buffer": n(), "bytes": n(), "access": "read", "copied": n() < 3, "site": site}})
+            }
+            18 => json!({"on_graphics": submit(n(), n())}),
             _ => json!({"mark": {"label": site}}),
         };
         feed(&mut history, if seed.is_multiple_of(2) { n() } else { n() % 1000 }, event);

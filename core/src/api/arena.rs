@@ -15,7 +15,7 @@ use super::{buffer::Buffer, queue::Queue};
 use crate::{
     ordering::allocation::{Contents, RawBuffer},
     values::{BLOCK_ALIGNMENT, Error, Result, product},
-    work::graph::capture_zeros,
+    work::graph::{capture_zeros, refuse_reset},
 };
 
 /// A fixed amount of memory that hands out buffers by moving a cursor, and frees all at once.
@@ -49,10 +49,8 @@ impl Arena {
     /// # Errors
     /// [`Error::ArenaFull`], [`Error::Overflow`], [`Error::DeviceLost`].
     #[inline]
-    #[track_caller]
     pub fn zeros<T: Pod>(&self, len: u64) -> Result<Buffer<T>> {
-        let buffer = self.take(len, Contents::Zeros)?;
-        capture_zeros(&buffer.raw, Location::caller()).map(|()| buffer)
+        self.take(len, Contents::Zeros).inspect(|buffer| capture_zeros(&buffer.raw))
     }
 
     /// Like [`zeros`](Self::zeros), but the buffer may hold the bytes of any earlier one.
@@ -85,9 +83,10 @@ impl Arena {
     /// flight finishes before the next buffers' work touches the same bytes. Never waits.
     ///
     /// # Errors
-    /// [`Error::Held`] if any of its buffers is held, and [`Error::DeviceLost`].
+    /// [`Error::Held`] if any of its buffers is held, [`Error::InCapture`] and [`Error::DeviceLost`].
     #[track_caller]
     pub fn reset(&mut self) -> Result<()> {
+        refuse_reset(&self.whole)?;
         self.whole.generation = self.whole.allocation.reset(&self.whole, Location::caller())?;
         *self.used.get_mut() = 0;
         Ok(())

@@ -9,7 +9,7 @@ use crate::{
     memory::pressure::{Pressure, PressureHook},
     ordering::device::DeviceCore,
     trace::{Event, Recording},
-    values::{DeviceInfo, DriverMemory, Result, Stats},
+    values::{DeviceInfo, Drawing, DriverMemory, Result, Stats},
     work::{
         graph::refuse_wait,
         kernel::{Compiled, KernelSource},
@@ -59,6 +59,11 @@ impl Device {
     #[track_caller]
     pub fn kernel(&self, source: KernelSource) -> Result<Kernel> {
         Ok(Kernel(Arc::new(Compiled::new(&self.core, source, std::panic::Location::caller())?)))
+    }
+
+    /// What draws its buffers, if it was chosen to compute for an application's wgpu device.
+    pub fn drawing(&self) -> Option<&Drawing> {
+        self.core.link.get().map(|link| &link.drawing)
     }
 
     /// Is ready when all the work submitted so far, on every queue, is done.

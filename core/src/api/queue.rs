@@ -61,6 +61,13 @@ impl Queue {
         self.with_memory(MemoryKind::Shareable).unwrap_or_else(|_| self.clone())
     }
 
+    /// The same queue, making buffers that the application's wgpu device can use without a copy. They are
+    /// in [memory of their own](MemoryKind::Drawable) if the device has such, and ordinary ones if not.
+    #[must_use]
+    pub fn drawable(&self) -> Self {
+        self.with_memory(MemoryKind::Drawable).unwrap_or_else(|_| self.clone())
+    }
+
     /// A new buffer of `len` zeros. Bytes that are overwritten first are never cleared.
     ///
     /// It waits only if memory is short, for work that holds freed buffers; in a browser, never.

@@ -113,6 +113,11 @@ pub unsafe trait Backend: Any + Send + Sync {
         Err(Fault::Unsupported("another process's device memory".into()))
     }
 
+    /// [`Exported::memory`](super::Exported::memory), if this is [drawable](MemoryKind::Drawable) memory.
+    fn drawn_as(&self, _memory: &Object) -> Option<Object> {
+        None
+    }
+
     /// Whether this device's streams can [copy](Stream::copy_from_peer) from `other`'s memory.
     fn is_peer(&self, _other: &dyn Backend) -> bool {
         false
@@ -173,6 +178,16 @@ pub trait Stream: Any + Send {
     /// Moves unified memory ahead of its use. It changes no byte, so doing nothing is right too.
     fn prefetch(&mut self, _region: Region<'_>, _to: Side) -> Result<(), Fault> {
         Ok(())
+    }
+
+    /// Has [`Graphics`](super::Graphics) told when the work so far is done, by the value that it returns.
+    fn signal_graphics(&mut self) -> Result<u64, Fault> {
+        Err(Fault::Unsupported("semaphores".into()))
+    }
+
+    /// Holds later work until `drawn` is signalled, or never will be.
+    fn follow_graphics(&mut self, _drawn: u64) -> Result<(), Fault> {
+        Err(Fault::Unsupported("drawable memory".into()))
     }
 
     /// Copies from a [peer](Backend::is_peer)'s memory, in the order of both this stream and `peer`.

@@ -11,6 +11,7 @@ mod driver;
 pub mod exit;
 mod fault;
 pub(crate) mod fence;
+mod graphics;
 mod health;
 mod host_memory;
 mod list;
@@ -28,6 +29,7 @@ pub use fault::{Fault, Object, downcast, downcast_arc};
 pub(crate) use fence::Fence;
 pub use fence::{is_done, sleep_until_done};
 
+pub use graphics::{Exported, Graphics, Passed};
 pub use host_memory::HostMemory;
 pub use list::Commands;
 pub(crate) use list::{CommandList, Spot, Symbol};

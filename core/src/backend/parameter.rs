@@ -114,20 +114,44 @@ impl Parameter {
 /// A type of number that is a mistake where another is declared. Bytes, 16-bit words and structs
 /// have none: they are how packed data travels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Number(pub &'static str);
+pub(crate) enum Number {
+    F16,
+    Bf16,
+    F32,
+    U32,
+    I32,
+    F64,
+    U64,
+    I64,
+}
 
 impl Number {
     #[inline]
     pub fn of<T: 'static>() -> Option<Self> {
         macro_rules! first_of {
-            ($($number:ty),*) => {$(
+            ($($number:ty = $variant:ident),*) => {$(
                 if TypeId::of::<T>() == TypeId::of::<$number>() {
-                    return Some(Self(stringify!($number)));
+                    return Some(Self::$variant);
                 }
             )*};
         }
-        first_of!(f16, bf16, f32, u32, i32, f64, u64, i64);
+        first_of!(
+            f16 = F16,
+            bf16 = Bf16,
+            f32 = F32,
+            u32 = U32,
+            i32 = I32,
+            f64 = F64,
+            u64 = U64,
+            i64 = I64
+        );
         None
+    }
+}
+
+impl std::fmt::Display for Number {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&format!("{self:?}").to_lowercase())
     }
 }
 

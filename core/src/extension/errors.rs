@@ -41,3 +41,14 @@ pub fn held(by: HoldKind, taken_at: Caller) -> Error {
 pub fn wrong_device(what: String, owner: String, user: &Device) -> Error {
     user.core.wrong_device(owner.into(), what)
 }
+
+/// The error for a copy between sides of these lengths.
+pub fn length_mismatch(from: u64, to: u64) -> Error {
+    Error::LengthMismatch { from, to }
+}
+
+/// The error for a lease of `owner`'s that is used on the wgpu device named `user`.
+pub fn wrong_wgpu_device(owner: &Device, user: String) -> Error {
+    let user = format!("another wgpu device, on {user}").into();
+    Error::WrongDevice { what: "the lease".into(), owner: owner.core.health.name.clone(), user }
+}

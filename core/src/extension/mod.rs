@@ -2,14 +2,17 @@
 //! this module.
 
 mod devices;
+mod drawing;
 mod errors;
 mod memory;
 mod pending;
 mod raw;
 
 pub use devices::{adopt_stream, backend_of, explain, open, stream_of};
+pub use drawing::{Shared, draw_on, drawing_device};
 pub use errors::{
-    bad_socket, disconnected, held, unavailable, uncompilable, unshareable, wrong_device,
+    bad_socket, disconnected, held, length_mismatch, unavailable, uncompilable, unshareable,
+    wrong_device, wrong_wgpu_device,
 };
 pub use memory::{adopt_memory, adopt_shared, expose, leased, wrap_memory};
 pub use pending::{after, blocking, from_source, pending, ready};

@@ -10,13 +10,13 @@ use std::{
 
 use super::stream::StreamCore;
 use crate::{
-    backend::{Backend, Driver, Fault, Object, Owner, Rules, Signal, Stream},
+    backend::{Backend, Driver, Fault, Graphics, Object, Owner, Rules, Signal, Stream},
     foreign::Mutex,
     memory::{allocator::Allocator, apart::Apart},
     trace::{Event, Header, Ongoing, Recorder, Subject, WaitReason, record_from_environment},
     values::{
-        Caller, Capabilities, Deadline, DeviceInfo, DeviceOptions, Error, Limits, MOST_STREAMS,
-        Patience, Point, Result, Stats, StreamId, within,
+        Caller, Capabilities, Deadline, DeviceInfo, DeviceOptions, Drawing, Error, Limits,
+        MOST_STREAMS, Patience, Point, Result, Stats, StreamId, within,
     },
 };
 
@@ -35,6 +35,26 @@ pub(crate) struct DeviceCore {
     pub portable: bool,
     /// Stands for the memory of empty buffers.
     pub no_memory: Object,
+    /// Set before the application has the device, if its leases are for drawing.
+    pub link: OnceLock<Link>,
+}
+
+/// A device's tie to the application's wgpu device.
+pub(crate) struct Link {
+    pub drawing: Drawing,
+    /// The device that draws, unless that is this one.
+    pub companion: Option<Arc<DeviceCore>>,
+    pub sharing: Option<Sharing>,
+    pub refuses_copies: bool,
+}
+
+/// What hands drawable memory over.
+pub(crate) struct Sharing {
+    pub graphics: Arc<dyn Graphics>,
+    /// It takes only the signals and the waits, in the order of the drawing, so these hold up no
+    /// work on other bytes.
+    pub stream: StreamId,
+    pub queue: u32,
 }
 
 impl Deref for DeviceCore {
@@ -69,9 +89,12 @@ impl DeviceCore {
             number,
             portable: options.portable || cfg!(target_family = "wasm"),
             no_memory: Arc::new(()),
+            link: OnceLock::new(),
         });
         device.open_stream(None)?;
-        record_from_environment(&device.as_subject())?;
+        if !options.is_companion {
+            record_from_environment(&device.as_subject())?;
+        }
         Ok(device)
     }
 
@@ -115,6 +138,10 @@ impl DeviceCore {
 
     pub fn first_stream(&self) -> &Arc<StreamCore> {
         self.streams[0].wait()
+    }
+
+    pub fn stream(&self, id: StreamId) -> &Arc<StreamCore> {
+        self.streams[id.index()].wait()
     }
 
     pub fn streams(&self) -> impl Iterator<Item = &Arc<StreamCore>> {
@@ -200,7 +227,16 @@ impl Subject for DeviceCore {
     }
 
     fn with_history(&self, start: &mut dyn FnMut(Vec<Event>)) {
-        self.allocator.with_history(start);
+        let Some(Link { drawing, companion: Some(companion), .. }) = self.link.get() else {
+            return self.allocator.with_history(start);
+        };
+        companion.allocator.with_history(|theirs| {
+            self.allocator.with_history(|mut events| {
+                events.push(Event::Drawing(Box::new(drawing.clone())));
+                events.extend(theirs.into_iter().map(Event::on_graphics));
+                start(events);
+            });
+        });
     }
 }
 

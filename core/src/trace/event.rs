@@ -5,7 +5,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::values::{
-    Access, BackendKind, DeviceInfo, HoldKind, MemoryKind, OutOfMemory, Point, Site, SlowPath,
+    Access, BackendKind, DeviceInfo, Drawing, HoldKind, MemoryKind, OutOfMemory, Point, Site,
+    SlowPath,
 };
 
 /// The format's name, in every header.
@@ -116,6 +117,17 @@ pub enum Event {
     /// That thread went on.
     #[non_exhaustive]
     HostWake { wait: u64 },
+    /// Another device draws this one's buffers.
+    Drawing(Box<Drawing>),
+    /// An event of that device, whose buffers, segments and timelines have numbers of their own.
+    #[serde(deserialize_with = "not_nested")]
+    OnGraphics(Box<Event>),
+    /// That device got `bytes` of a leased buffer, in place or `copied`. `lease` numbers the lease.
+    #[non_exhaustive]
+    HandOver { lease: u64, buffer: u64, bytes: u64, access: Access, copied: bool, site: Site },
+    /// That lease ended. The other device is done with shared memory at `fence`.
+    #[non_exhaustive]
+    HandBack { lease: u64, fence: Option<Point> },
     /// `bytes` took a slow path.
     #[non_exhaustive]
     SlowPath { path: SlowPath, bytes: u64, site: Site },
@@ -133,6 +145,27 @@ pub enum Event {
     Gap { lost: u64 },
     /// The recording ended in good order. A trace without this was cut off.
     End,
+}
+
+fn not_nested<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Box<Event>, D::Error> {
+    match Event::deserialize(input)? {
+        Event::OnGraphics(_) => Err(serde::de::Error::custom("on_graphics is within another")),
+        event => Ok(Box::new(event)),
+    }
+}
+
+impl Event {
+    pub(crate) fn on_graphics(self) -> Self {
+        Self::OnGraphics(Box::new(self))
+    }
+
+    /// Whether it tells that work has ended, which the reader of a trace may be waiting for.
+    pub(super) fn is_completion(&self) -> bool {
+        match self {
+            Self::OnGraphics(event) => event.is_completion(),
+            _ => matches!(self, Self::Reach { .. } | Self::Ran { .. }),
+        }
+    }
 }
 
 /// Bytes within one of the pool's segments.

@@ -4,7 +4,7 @@ use std::{
     any::Any,
     collections::BTreeMap,
     sync::{
-        Arc,
+        Arc, OnceLock,
         atomic::{AtomicBool, Ordering},
     },
 };
@@ -33,6 +33,8 @@ pub(crate) struct Recorder {
     pub process: Process,
     on: AtomicBool,
     outlets: Mutex<Outlets>,
+    /// That of the device which this one draws for.
+    principal: OnceLock<Arc<Self>>,
     /// What accepts viewers, for as long as the device is open.
     pub(super) listener: Mutex<Option<Box<dyn Any + Send>>>,
 }
@@ -62,7 +64,7 @@ impl Outlets {
 }
 
 impl Recorder {
-    /// It becomes true only within [`Subject::with_history`].
+    /// It becomes true only within [`Subject::with_history`], or while there is no history.
     #[inline]
     pub fn is_on(&self) -> bool {
         self.on.load(Ordering::Relaxed)
@@ -77,9 +79,17 @@ impl Recorder {
 
     #[inline(never)]
     fn distribute(&self, event: Event) {
-        if self.process.is_current() {
+        if let Some(principal) = self.principal.get() {
+            principal.emit(|| event.on_graphics());
+        } else if self.process.is_current() {
             self.outlets.lock().distribute(event);
         }
+    }
+
+    /// Sends all its events to `principal` from now on. Its device has no memory yet.
+    pub fn report_to(&self, principal: &Arc<Self>) {
+        self.principal.get_or_init(|| principal.clone());
+        self.on.store(true, Ordering::Relaxed);
     }
 
     /// For an event with times of its own. `event` is told when each trace began.
@@ -90,6 +100,9 @@ impl Recorder {
     }
 
     pub fn begin(self: &Arc<Self>, beginning: Event, end: Event) -> Ongoing {
+        if let Some(principal) = self.principal.get() {
+            return principal.begin(beginning.on_graphics(), end.on_graphics());
+        }
         let outlets = &mut *self.outlets.lock();
         outlets.begun += 1;
         outlets.ongoing.insert(outlets.begun, beginning.clone());

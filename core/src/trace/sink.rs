@@ -100,7 +100,7 @@ impl Sink {
             unwritten.lost += 1;
         } else if !unwritten.is_closed {
             // The output may be waiting for that very fence.
-            if is_full && !matches!(event, Event::Reach { .. } | Event::Ran { .. }) {
+            if is_full && !event.is_completion() {
                 let sink = self.clone();
                 foreign::run(move || sink.wait_for_writer(|it| it.backlog() >= BACKLOG));
             }

@@ -61,11 +61,14 @@ pub enum MemoryKind {
     /// Device memory that another process can map. Each buffer has memory of its own, which no later
     /// buffer gets. See [`Queue::shareable`](crate::Queue::shareable).
     Shareable,
+    /// Device memory that the application's wgpu device can use in place. See
+    /// [`Queue::drawable`](crate::Queue::drawable).
+    Drawable,
 }
 
 impl MemoryKind {
-    pub(crate) const ALL: [Self; 5] =
-        [Self::Device, Self::Pinned, Self::Mapped, Self::Unified, Self::Shareable];
+    pub(crate) const ALL: [Self; 6] =
+        [Self::Device, Self::Pinned, Self::Mapped, Self::Unified, Self::Shareable, Self::Drawable];
 }
 
 impl fmt::Display for MemoryKind {
@@ -76,6 +79,7 @@ impl fmt::Display for MemoryKind {
             Self::Mapped => "mapped",
             Self::Unified => "unified",
             Self::Shareable => "shareable",
+            Self::Drawable => "drawable",
         })
     }
 }

@@ -4,6 +4,7 @@ mod access;
 mod capabilities;
 mod counters;
 mod deadline;
+mod drawing;
 mod element;
 mod error;
 mod layout;
@@ -20,6 +21,7 @@ pub use capabilities::{BackendKind, Capabilities, DeviceInfo, Limits, MemoryKind
 pub(crate) use counters::Counters;
 pub use deadline::Deadline;
 pub(crate) use deadline::{CAN_BLOCK, Patience};
+pub use drawing::{Drawing, HandOver};
 pub use element::Element;
 pub use error::{Ending, Error, Holder, OutOfMemory, Result};
 pub(crate) use error::{Named, product, within};

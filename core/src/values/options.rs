@@ -26,6 +26,11 @@ pub struct DeviceOptions {
     pub portable: bool,
     #[doc(hidden)]
     pub single_stream: bool,
+    #[doc(hidden)]
+    pub refuses_copied_leases: bool,
+    /// It draws for another device, and shows in that one's traces.
+    #[doc(hidden)]
+    pub is_companion: bool,
     timing: Option<bool>,
 }
 
@@ -85,6 +90,12 @@ impl DeviceOptions {
     #[must_use]
     pub fn timing(self, timing: bool) -> Self {
         Self { timing: Some(timing), ..self }
+    }
+
+    /// Makes a lease that would be [a copy](crate::SlowPath::CopiedLease) an error.
+    #[must_use]
+    pub fn refuse_copied_leases(self, refuses_copied_leases: bool) -> Self {
+        Self { refuses_copied_leases, ..self }
     }
 
     #[doc(hidden)]

@@ -102,10 +102,12 @@ pub enum SlowPath {
     CopiedShare,
     /// The host waited for the counts of an indirect launch, because the kernel is native code.
     IndirectOnHost,
+    /// A leased buffer was copied through the host, to or from the device that draws.
+    CopiedLease,
 }
 
 impl SlowPath {
-    pub(super) const ALL: [Self; 11] = [
+    pub(super) const ALL: [Self; 12] = [
         Self::UnalignedTransfer,
         Self::CopyWithinBuffer,
         Self::UnalignedBinding,
@@ -117,6 +119,7 @@ impl SlowPath {
         Self::EarlyRelease,
         Self::CopiedShare,
         Self::IndirectOnHost,
+        Self::CopiedLease,
     ];
 
     /// How to avoid it.
@@ -132,6 +135,7 @@ impl SlowPath {
             Self::UnstagedWrite => "await a write's fence after every few MiB",
             Self::EarlyRelease => "await the work on freed buffers before making more",
             Self::IndirectOnHost => "give the kernel a WGSL form, and the machine NVRTC",
+            Self::CopiedLease => "make it on `queue.drawable()`, and compute on the GPU that draws",
             Self::CopiedShare => {
                 "make it on `queue.shareable()`, with both processes on CUDA or on the host"
             }
@@ -153,6 +157,7 @@ impl fmt::Display for SlowPath {
             Self::EarlyRelease => "early release",
             Self::CopiedShare => "copied share",
             Self::IndirectOnHost => "indirect launch through the host",
+            Self::CopiedLease => "copied lease",
         })
     }
 }

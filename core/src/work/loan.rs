@@ -83,7 +83,7 @@ fn borrow_from_peer(
     let borrowed = borrowed.map_err(|fault| device.explain(fault))?.ok_or_else(out_of_reach)?;
     // Only its owner can share it in place.
     let kind = match allocation.kind {
-        MemoryKind::Shareable => MemoryKind::Device,
+        MemoryKind::Shareable | MemoryKind::Drawable => MemoryKind::Device,
         kind => kind,
     };
     let origin = Origin { skew: raw.skewed_offset() as u8, lender: Some(Box::new(raw.root())) };

@@ -4,9 +4,11 @@
 pub(crate) mod arguments;
 pub(crate) mod copy;
 pub(crate) mod graph;
+pub(crate) mod hand_over;
 pub(crate) mod host_access;
 pub(crate) mod kernel;
 pub(crate) mod launch;
+pub(crate) mod lease;
 pub(crate) mod loan;
 pub(crate) mod plan;
 pub(crate) mod queue;

@@ -95,7 +95,11 @@ impl QueueCore {
 
     /// Also checks that the buffers are alive and not held, as each step will for its own.
     pub fn check(&self, uses: &[Use<'_>]) -> Result<()> {
-        self.check_handles(uses)?;
+        self.check_handles(uses).and_then(|()| self.check_states(uses))
+    }
+
+    /// The part of that which can change.
+    pub fn check_states(&self, uses: &[Use<'_>]) -> Result<()> {
         uses.iter().try_for_each(|each| {
             each.check_holds(each.raw.live(&mut each.raw.allocation.state.lock())?, self.stream.id)
         })

@@ -259,3 +259,15 @@ impl Drop for ReadBack {
         }
     }
 }
+
+impl Advance {
+    /// For something that only waits for `fences`.
+    pub fn past(fences: &[Fence]) -> Result<Self> {
+        for fence in fences {
+            if !fence.is_reached()? {
+                return Ok(Self::Needs(*fence));
+            }
+        }
+        Ok(Self::Done)
+    }
+}

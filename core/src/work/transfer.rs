@@ -13,6 +13,7 @@ use super::{
 use crate::{
     backend::Fence,
     ordering::{allocation::RawBuffer, staging::PIECE},
+    trace::WaitReason,
     values::{Caller, Patience, Result},
 };
 
@@ -47,10 +48,8 @@ impl QueueCore {
         source.check(&[Use::of(from, Intent::Read)])?;
         self.check(&[Use::of(to, Intent::Overwrite)])?;
         let is_within_device = Arc::ptr_eq(&source.device, &self.device);
-        if !is_within_device {
-            self.refuse_in_capture("a transfer between devices")?;
-            source.refuse_in_capture("a transfer between devices")?;
-        }
+        self.refuse_in_capture("a transfer")?;
+        source.refuse_in_capture("a transfer")?;
         Ok(Transfer::Submitted(if from.bytes == 0 {
             vec![self.fence()]
         } else if is_within_device {
@@ -71,6 +70,26 @@ impl QueueCore {
                 caller,
             })));
         }))
+    }
+}
+
+impl Transfer {
+    /// Never waits.
+    pub fn advance(&mut self) -> Result<Advance> {
+        match self {
+            Self::Submitted(fences) => Advance::past(fences),
+            Self::Relayed(relay) => relay.advance(),
+        }
+    }
+
+    pub fn finish(&mut self, reason: WaitReason, caller: Caller) -> Result<()> {
+        loop {
+            match self.advance()? {
+                Advance::Done => return Ok(()),
+                Advance::More => {}
+                Advance::Needs(fence) => fence.block(None, reason, caller)?,
+            }
+        }
     }
 }
 

@@ -10,8 +10,9 @@ use std::{
 };
 
 use cudarc::driver::sys::{
-    self, CUDA_MEMCPY2D, CUcontext, CUdevice, CUdeviceptr, CUevent, CUfunction, CUgraph,
-    CUgraphExec, CUipcMemHandle, CUkernel, CUlibrary, CUstream,
+    self, CUDA_MEMCPY2D, CUcontext, CUdevice, CUdeviceptr, CUevent, CUexternalMemory,
+    CUexternalSemaphore, CUfunction, CUgraph, CUgraphExec, CUhostFn, CUipcMemHandle, CUkernel,
+    CUlibrary, CUstream,
 };
 
 use super::{NoDriver, Status, Version};
@@ -102,6 +103,15 @@ functions! {
     cuIpcOpenMemHandle_v2(*mut CUdeviceptr, CUipcMemHandle, c_uint);
     cuIpcCloseMemHandle(CUdeviceptr);
 
+    cuImportExternalMemory(*mut CUexternalMemory, *const MemoryHandle);
+    cuExternalMemoryGetMappedBuffer(*mut CUdeviceptr, CUexternalMemory, *const MappedBuffer);
+    cuDestroyExternalMemory(CUexternalMemory);
+    cuImportExternalSemaphore(*mut CUexternalSemaphore, *const SemaphoreHandle);
+    cuSignalExternalSemaphoresAsync(*const CUexternalSemaphore, *const SignalValue, c_uint, CUstream);
+    cuWaitExternalSemaphoresAsync(*const CUexternalSemaphore, *const WaitValue, c_uint, CUstream);
+    cuDestroyExternalSemaphore(CUexternalSemaphore);
+    cuLaunchHostFunc(CUstream, CUhostFn, *mut c_void);
+
     cuStreamCreate(*mut CUstream, c_uint);
     cuStreamDestroy_v2(CUstream);
     cuStreamGetCtx(CUstream, *mut CUcontext);
@@ -147,7 +157,7 @@ functions! {
 pub(super) type Enum = c_uint;
 pub(super) type Uuid = [u8; 16];
 
-// cudarc's forms of these three change with the CUDA version that an application's features pick.
+// cudarc's forms of these structures change with the CUDA version that an application's features pick.
 
 /// `CUmemLocation`.
 #[repr(C)]
@@ -175,6 +185,43 @@ pub(super) struct AccessGrant {
     pub location: Location,
     pub flags: Enum,
 }
+
+/// `CUDA_EXTERNAL_MEMORY_HANDLE_DESC`.
+#[repr(C)]
+pub(super) struct MemoryHandle {
+    pub kind: Enum,
+    pub handle: Descriptor,
+    pub bytes: u64,
+    pub flags: c_uint,
+    pub reserved: [c_uint; 16],
+}
+
+/// `CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC`.
+#[repr(C)]
+pub(super) struct SemaphoreHandle {
+    pub kind: Enum,
+    pub handle: Descriptor,
+    pub reserved: [c_uint; 17],
+}
+
+/// The union in both, as a file descriptor.
+#[repr(C, align(8))]
+pub(super) struct Descriptor(pub c_int, pub [c_int; 3]);
+
+/// `CUDA_EXTERNAL_MEMORY_BUFFER_DESC`.
+#[repr(C)]
+pub(super) struct MappedBuffer {
+    pub offset: u64,
+    pub bytes: u64,
+    pub reserved: [c_uint; 17],
+}
+
+/// `CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS`, for a timeline.
+#[repr(C)]
+pub(super) struct SignalValue(pub u64, pub [u64; 17]);
+
+/// `CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS`, which is the same for a timeline.
+pub(super) type WaitValue = SignalValue;
 
 /// The table, or why there is none.
 pub(super) fn load() -> Result<&'static Api, NoDriver> {

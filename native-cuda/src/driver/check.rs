@@ -7,7 +7,10 @@ use std::{
 };
 
 use super::{
-    api::{AccessGrant, AllocationProperties, SIGNATURES},
+    api::{
+        AccessGrant, AllocationProperties, MappedBuffer, MemoryHandle, SIGNATURES, SemaphoreHandle,
+        SignalValue, WaitValue,
+    },
     constants, status,
 };
 
@@ -24,6 +27,9 @@ using c_char = char; using c_int = int; using c_uint = unsigned; using c_void = 
 using u8 = unsigned char; using u16 = unsigned short; using u64 = unsigned long long;
 using usize = size_t; using Enum = unsigned; using Status = unsigned; using Uuid = CUuuid;
 using AllocationProperties = CUmemAllocationProp; using AccessGrant = CUmemAccessDesc;
+using MemoryHandle = CUDA_EXTERNAL_MEMORY_HANDLE_DESC; using MappedBuffer = CUDA_EXTERNAL_MEMORY_BUFFER_DESC;
+using SemaphoreHandle = CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC;
+using SignalValue = CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS; using WaitValue = CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS;
 ";
 
 fn in_c(rust: &str) -> String {
@@ -68,6 +74,18 @@ fn every_signature_constant_and_layout_is_that_of_the_header() {
         ),
         ("sizeof(CUmemAccessDesc)", size_of::<AccessGrant>()),
         ("offsetof(CUmemAccessDesc, flags)", offset_of!(AccessGrant, flags)),
+        ("sizeof(MemoryHandle)", size_of::<MemoryHandle>()),
+        ("offsetof(MemoryHandle, handle.fd)", offset_of!(MemoryHandle, handle)),
+        ("offsetof(MemoryHandle, size)", offset_of!(MemoryHandle, bytes)),
+        ("offsetof(MemoryHandle, flags)", offset_of!(MemoryHandle, flags)),
+        ("sizeof(MappedBuffer)", size_of::<MappedBuffer>()),
+        ("offsetof(MappedBuffer, size)", offset_of!(MappedBuffer, bytes)),
+        ("sizeof(SemaphoreHandle)", size_of::<SemaphoreHandle>()),
+        ("offsetof(SemaphoreHandle, handle.fd)", offset_of!(SemaphoreHandle, handle)),
+        ("sizeof(SignalValue)", size_of::<SignalValue>()),
+        ("offsetof(SignalValue, params.fence.value)", offset_of!(SignalValue, 0)),
+        ("sizeof(WaitValue)", size_of::<WaitValue>()),
+        ("offsetof(WaitValue, params.fence.value)", offset_of!(WaitValue, 0)),
     ];
     let claims = signatures
         .chain(named.map(|(name, value)| format!("{name} == {value}")))

@@ -14,6 +14,8 @@ mod check;
 mod constants;
 mod context;
 mod event;
+#[cfg(target_os = "linux")]
+mod external;
 mod gpu;
 mod graph;
 #[cfg(target_os = "linux")]
@@ -33,6 +35,8 @@ use api::Api;
 pub(crate) use constants::attribute;
 pub(crate) use context::Context;
 pub(crate) use event::Event;
+#[cfg(target_os = "linux")]
+pub(crate) use external::{ExternalMemory, Semaphore};
 pub(crate) use gpu::Gpu;
 pub(crate) use graph::Graph;
 #[cfg(target_os = "linux")]

@@ -15,20 +15,24 @@ use tenure_cuda_controls::{Failure, Setting, StandIn};
 use crate::{exports::Lender, support::*};
 
 thread_local! {
-    static HAS_FAILED: Cell<bool> = const { Cell::new(false) };
+    pub static HAS_FAILED: Cell<bool> = const { Cell::new(false) };
 }
 
 /// A step that fails with the device intact must work when repeated. Only one of a tour may fail.
 macro_rules! step {
     ($step:expr) => {
         match $step {
-            Err(Error::Driver { .. } | Error::Unavailable { .. }) if !HAS_FAILED.replace(true) => {
+            Err(Error::Driver { .. } | Error::Unavailable { .. })
+                if !$crate::failures::HAS_FAILED.replace(true) =>
+            {
                 $step
             }
             outcome => outcome,
         }?
     };
 }
+
+pub(crate) use step;
 
 /// Uses every part of the backend that stays within its own memory.
 fn tour() -> Result<()> {
@@ -94,7 +98,7 @@ fn tour_abroad(theirs: &[u8; 64]) -> Result<()> {
 }
 
 /// Fails each chosen call of a tour in turn, and returns the names of those that were struck.
-fn walk(
+pub fn walk(
     stand_in: &StandIn,
     sticky: bool,
     tour: impl Fn() -> Result<()>,

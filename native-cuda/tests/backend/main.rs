@@ -36,6 +36,7 @@ macro_rules! get {
 }
 
 mod calls;
+mod drawing;
 mod exports;
 mod failures;
 mod headers;

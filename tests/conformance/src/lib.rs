@@ -15,6 +15,7 @@
 mod check;
 #[macro_use]
 mod case;
+mod application;
 mod cases;
 mod hostile;
 mod kernels;

@@ -126,6 +126,8 @@ impl Driver {
         self.captures.retain(|capture| capture.owner != owner);
         self.streams.destroy_context(owner);
         self.events.retain(|_, event| event.owner != owner);
+        self.external_memories.retain(|_, memory| memory.owner != owner);
+        self.external_semaphores.retain(|_, semaphore| semaphore.owner != owner);
         self.modules.retain(|_, module| module.owner != Some(owner));
         self.functions.retain(|_, function| function.owner != Some(owner));
         let owned = self.memory.mappings().filter(|mapping| mapping.owner == Some(owner));

@@ -7,7 +7,7 @@ use parking_lot::{Mutex, MutexGuard};
 use rustc_hash::FxHashMap;
 
 use crate::abi::*;
-use crate::api::{Entry, Event, Function, Graph, Module};
+use crate::api::{Entry, Event, ExternalMemory, ExternalSemaphore, Function, Graph, Module};
 use crate::context::{Context, Device};
 use crate::memory::{AddressSpace, Watches};
 use crate::objection::Offence;
@@ -44,6 +44,8 @@ pub struct Driver {
     pub captures: Vec<Capture>,
     pub graphs: FxHashMap<CUgraph, Graph>,
     pub executables: FxHashMap<CUgraphExec, Graph>,
+    pub external_memories: FxHashMap<CUexternalMemory, ExternalMemory>,
+    pub external_semaphores: FxHashMap<CUexternalSemaphore, ExternalSemaphore>,
 
     pub calls: FxHashMap<&'static str, u64>,
     pub objections: Vec<String>,

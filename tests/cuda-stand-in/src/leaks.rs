@@ -14,7 +14,10 @@ impl Driver {
             let live = self.memory.mappings().filter(|mapping| !mapping.is_freed());
             live.filter(|mapping| kinds.contains(&mapping.kind) && counts(mapping.owner)).count()
         };
+        let memories = self.external_memories.values().map(|memory| memory.owner);
+        let imports = memories.chain(self.external_semaphores.values().map(|it| it.owner));
         let mut live = vec![
+            ("imports", imports.filter(|&owner| counts(Some(owner))).count()),
             ("streams", self.streams.owners().filter(|&owner| counts(Some(owner))).count()),
             ("events", self.events.values().filter(|event| counts(Some(event.owner))).count()),
             ("modules", self.modules.values().filter(|module| counts(module.owner)).count()),

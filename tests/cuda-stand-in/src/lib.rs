@@ -16,3 +16,4 @@ mod process;
 mod schedule;
 mod settings;
 mod visible;
+mod vulkan;

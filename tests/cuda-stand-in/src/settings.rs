@@ -119,6 +119,9 @@ impl Settings {
             "leak_check" => self.leak_check = switch(value)?,
             "collect" => self.collect = switch(value)?,
             "work" => self.work = switch(value)?,
+            // `visible` reads it, since other processes must agree.
+            "uuid" if value.is_empty() || u128::from_str_radix(value, 16).is_ok() => {}
+            "uuid" => return Err(format!("{value:?} is not 32 hexadecimal digits")),
             "fail" => self.fail = failure(value)?,
             _ => return Err(format!("no setting is named {name:?}")),
         }

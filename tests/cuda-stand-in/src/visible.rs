@@ -3,7 +3,13 @@
 
 use crate::settings::{MAX_DEVICES, Settings};
 
+/// The first has that of `CUDA_STAND_IN_UUID`, if that is set, and so can pass for a Vulkan device.
 pub fn uuid_of(card: usize) -> [u8; 16] {
+    if let Some(given) = std::env::var("CUDA_STAND_IN_UUID").ok().filter(|_| card == 0)
+        && let Ok(given) = u128::from_str_radix(&given, 16)
+    {
+        return given.to_be_bytes();
+    }
     let mut uuid = *b"cuda stand-in #0";
     uuid[15] += card as u8;
     uuid

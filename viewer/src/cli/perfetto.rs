@@ -1,16 +1,17 @@
 //! A history in Chrome's trace-event format, which Perfetto opens. It is streamed, an event a line.
 
 use std::{
+    cmp::Reverse,
+    collections::{BTreeSet, BinaryHeap, binary_heap::PeekMut},
     io::{self, Write},
     ops::Range,
 };
 
 use serde_json::{Value, json};
 use tenure::trace::{Point, Verb};
-use tenure_analysis::history::{Clock, History, NEVER, Queue, Time, extent};
+use tenure_analysis::history::{Clock, History, Lease, NEVER, Queue, Queues, Time, extent};
 
-/// The format has only processes and threads, so the device is one and each track the other.
-const PROCESS: u32 = 1;
+const FIRST_LEASE_TRACK: usize = 200_000;
 const IDLE_TRACK: usize = 99;
 /// Each queue has three: for its submissions, its replays and its commands on the device.
 const FIRST_QUEUE_TRACK: usize = 100;
@@ -18,26 +19,57 @@ const FIRST_WAIT_TRACK: usize = 100_000;
 
 struct Export<'a, W> {
     history: &'a History,
+    /// The format has only processes and threads, so a device is one and each track the other.
+    process: u32,
     output: W,
     separator: &'static str,
     flows: u64,
 }
 
 pub(super) fn write(history: &History, output: impl Write) -> io::Result<()> {
-    let mut export = Export { history, output, separator: "", flows: 0 };
+    let mut export = Export { history, process: 1, output, separator: "", flows: 0 };
     write!(export.output, r#"{{"displayTimeUnit":"ns","traceEvents":["#)?;
-    let name = &history.source.device;
-    export.emit(json!({"ph": "M", "name": "process_name", "args": {"name": name}}))?;
-    export.counters()?;
-    export.queues()?;
-    export.idle_gaps()?;
-    export.host_waits()?;
-    export.moments()?;
+    export.device()?;
+    if let Some(graphics) = &history.graphics {
+        (export.history, export.process) = (&graphics.history, 2);
+        export.device()?;
+        export.leases(&graphics.leases, &history.queues)?;
+    }
     writeln!(export.output, "\n]}}")?;
     export.output.flush()
 }
 
 impl<W: Write> Export<'_, W> {
+    fn device(&mut self) -> io::Result<()> {
+        let name = &self.history.source.device;
+        self.emit(json!({"ph": "M", "name": "process_name", "args": {"name": name}}))?;
+        self.counters()?;
+        self.queues()?;
+        self.idle_gaps()?;
+        self.host_waits()?;
+        self.moments()
+    }
+
+    /// Each goes on the first track that is free. `queues` are those of the device that lends.
+    fn leases(&mut self, leases: &[Lease], queues: &Queues) -> io::Result<()> {
+        let (mut busy, mut free) = (BinaryHeap::<Reverse<(Time, usize)>>::new(), BTreeSet::new());
+        for lease in leases {
+            let times = lease.times(queues);
+            while let Some(first) = busy.peek_mut().filter(|first| first.0.0 <= times.start) {
+                free.insert(PeekMut::pop(first).0.1);
+            }
+            if free.is_empty() {
+                free.insert(FIRST_LEASE_TRACK + busy.len());
+                self.name_track(FIRST_LEASE_TRACK + busy.len(), "leased buffers".into())?;
+            }
+            let track = free.pop_first().unwrap_or(FIRST_LEASE_TRACK);
+            busy.push(Reverse((times.end, track)));
+            let args = json!({"site": lease.site, "bytes": lease.bytes, "access": lease.access, "copied": lease.is_copied});
+            self.slice(track, &lease.buffer, times, args)?;
+        }
+        Ok(())
+    }
+
     fn counters(&mut self) -> io::Result<()> {
         let names = ["live", "awaiting fences", "reserved"];
         let mut shown = [None; 3];
@@ -191,7 +223,7 @@ impl<W: Write> Export<'_, W> {
     }
 
     fn emit(&mut self, mut event: Value) -> io::Result<()> {
-        event["pid"] = PROCESS.into();
+        event["pid"] = self.process.into();
         write!(self.output, "{}\n{event}", std::mem::replace(&mut self.separator, ","))
     }
 }

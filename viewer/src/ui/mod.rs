@@ -6,6 +6,7 @@ mod details;
 mod device_time;
 mod findings;
 mod focus;
+mod hand_overs;
 mod kernels;
 mod map;
 mod paint;
@@ -54,6 +55,8 @@ pub struct View {
     map: Map,
     table: Table,
     kernels: KernelTable,
+    /// That of the device which draws, while that is chosen.
+    graphics: Option<Box<Self>>,
 }
 
 /// What every part draws from.
@@ -72,6 +75,19 @@ struct Scene<'a> {
 impl View {
     /// `has_keys` tells whether the keyboard is the viewer's.
     pub fn show(&mut self, ui: &mut Ui, history: &History, is_live: bool, has_keys: bool) {
+        if let Some(graphics) = &history.graphics {
+            let shows_graphics = Panel::top("devices")
+                .show(ui, |ui| toolbar::devices(ui, history, graphics, self.graphics.is_some()));
+            if shows_graphics.inner {
+                return self.graphics.get_or_insert_default().show(
+                    ui,
+                    &graphics.history,
+                    is_live,
+                    has_keys,
+                );
+            }
+            self.graphics = None;
+        }
         let before = self.focus.clone();
         self.refresh(history, is_live);
         let Self { focus, snapshot, findings, palette, chart, map, table, kernels, .. } = self;

@@ -1,15 +1,17 @@
 //! Queues and waiting threads, each in a row of its own.
 
+use std::ops::Range;
+
 use egui::{Align2, Color32, Painter, Pos2, Rangef, Rect, Shape, Stroke, Ui, Visuals, pos2, vec2};
 use tenure_analysis::{
     findings::{Finding, Wait},
-    history::{HostWait, NEVER, Queue, Submission, Time},
+    history::{Clock, HostWait, Lease, NEVER, Queue, Queues, Submission, Time},
 };
 
 use super::{
     Scene,
     axis::Axis,
-    device_time,
+    device_time, hand_overs,
     paint::{self, SMALL},
     palette,
 };
@@ -25,6 +27,9 @@ enum Row<'a> {
     Queue(&'a Queue),
     Device(&'a Queue),
     Idle,
+    HandOvers(&'a [Lease]),
+    /// One of the device that draws.
+    Graphics(&'a Queues, &'a Queue),
     Host(&'a [HostWait]),
     SlowPaths,
 }
@@ -53,7 +58,13 @@ impl<'a> QueueRows<'a> {
             [Row::Queue(queue), Row::Device(queue)].into_iter().take(1 + queue.runs.len().min(1))
         });
         let rows = rows.chain(queues.timed().map(|_| Row::Idle));
-        let rows = rows.chain(queues.host_waits.iter().map(|waits| Row::Host(waits)));
+        let graphics = scene.history.graphics.iter().flat_map(|graphics| {
+            let queues = &graphics.history.queues;
+            let own = queues.all.iter().map(|queue| Row::Graphics(queues, queue));
+            [Row::HandOvers(&graphics.leases)].into_iter().chain(own)
+        });
+        let rows =
+            rows.chain(graphics).chain(queues.host_waits.iter().map(|waits| Row::Host(waits)));
         let rows: Vec<_> =
             rows.chain((!scene.history.detours.is_empty()).then_some(Row::SlowPaths)).collect();
         let height = (rows.len() as f32 * ROW_HEIGHT).min(area.height() / 2.0);
@@ -68,12 +79,20 @@ impl<'a> QueueRows<'a> {
             painter.rect_filled(track, 2.0, palette::cached(visuals).gamma_multiply(0.4));
             let name = match row {
                 Row::Queue(queue) => {
-                    self.draw_queue(painter, ink, queue, y);
+                    self.draw_queue(painter, ink, &self.scene.history.queues, queue, y);
                     queue.to_string()
                 }
                 Row::Device(queue) => {
                     device_time::draw_runs(painter, self.axis, queue, y);
                     "on device".to_owned()
+                }
+                Row::HandOvers(leases) => {
+                    hand_overs::draw(painter, self.axis, self.scene.history, leases, y, ink);
+                    "with wgpu".to_owned()
+                }
+                Row::Graphics(queues, queue) => {
+                    self.draw_queue(painter, ink, queues, queue, y);
+                    "wgpu queue".to_owned()
                 }
                 Row::Idle => {
                     device_time::draw_idle(painter, self.axis, self.scene.history, y);
@@ -103,30 +122,11 @@ impl<'a> QueueRows<'a> {
         let clock = history.source.clock;
         let [early, late] = [-3.0, 3.0].map(|slack| self.axis.time(pointer.x + slack));
         match self.rows[index] {
-            Row::Queue(queue) => {
-                let last = queue.work[..queue.work.partition_point(|it| it.time <= late)].last()?;
-                let work = history.queues.in_flight(queue, last.time);
-                let lines = work.iter().rev().take(MOST_LISTED).rev().map(|work| {
-                    let state = match history.queues.reached(work.fence) {
-                        NEVER => "pending".to_owned(),
-                        time => format!(
-                            "reached after {}",
-                            clock.length(time.saturating_sub(work.time))
-                        ),
-                    };
-                    format!(
-                        "{} from {}: fence {}, {state}",
-                        work.name(),
-                        work.site,
-                        work.fence.value()
-                    )
-                });
-                let earlier = (work.len() > MOST_LISTED)
-                    .then(|| format!("{} earlier, then", work.len() - MOST_LISTED));
-                let text = earlier.into_iter().chain(lines).collect::<Vec<_>>().join("\n");
-                let is_near = history.queues.reached(last.fence) >= early && !work.is_empty();
-                is_near.then_some(Found { text, submitted: Some(last.time) })
-            }
+            Row::Queue(queue) => describe_work(&history.queues, queue, clock, early..late),
+            Row::Graphics(queues, queue) => describe_work(queues, queue, clock, early..late)
+                .map(|it| Found { submitted: None, ..it }),
+            Row::HandOvers(leases) => hand_overs::describe(history, leases, early..late)
+                .map(|text| Found { text, submitted: None }),
             Row::Device(queue) => {
                 device_time::describe_run(history, queue, self.axis.time(pointer.x), early..late)
                     .map(|(text, submitted)| Found { text, submitted })
@@ -163,8 +163,15 @@ impl<'a> QueueRows<'a> {
     }
 
     /// A bar from each submission to the next, for as long as work is in flight.
-    fn draw_queue(&self, painter: &Painter, ink: Color32, queue: &Queue, y: Rangef) {
-        let (queues, axis) = (&self.scene.history.queues, self.axis);
+    fn draw_queue(
+        &self,
+        painter: &Painter,
+        ink: Color32,
+        queues: &Queues,
+        queue: &Queue,
+        y: Rangef,
+    ) {
+        let axis = self.axis;
         let runs: Vec<_> = axis.runs(&queue.work, 2.0, |work| work.time).collect();
         let mut last_diamond = f32::MIN;
         let mut diamonds = Vec::new();
@@ -253,6 +260,23 @@ impl<'a> QueueRows<'a> {
         let state = if wait.ended == NEVER { " so far" } else { "" };
         format!("{length}{state} for {} at {}", wait.object(), wait.site)
     }
+}
+
+fn describe_work(queues: &Queues, queue: &Queue, clock: Clock, near: Range<Time>) -> Option<Found> {
+    let last = queue.work[..queue.work.partition_point(|it| it.time <= near.end)].last()?;
+    let work = queues.in_flight(queue, last.time);
+    let lines = work.iter().rev().take(MOST_LISTED).rev().map(|work| {
+        let state = match queues.reached(work.fence) {
+            NEVER => "pending".to_owned(),
+            time => format!("reached after {}", clock.length(time.saturating_sub(work.time))),
+        };
+        format!("{} from {}: fence {}, {state}", work.name(), work.site, work.fence.value())
+    });
+    let earlier =
+        (work.len() > MOST_LISTED).then(|| format!("{} earlier, then", work.len() - MOST_LISTED));
+    let text = earlier.into_iter().chain(lines).collect::<Vec<_>>().join("\n");
+    let is_near = queues.reached(last.fence) >= near.start && !work.is_empty();
+    is_near.then_some(Found { text, submitted: Some(last.time) })
 }
 
 /// Names the work by its first kernel.

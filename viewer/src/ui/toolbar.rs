@@ -1,6 +1,7 @@
 //! What is shown and at which moment, the controls for it, and their keys.
 
 use egui::{Grid, Key, Modifiers, Ui};
+use tenure_analysis::history::{Graphics, History};
 use tenure_core::ByteSize;
 
 use super::{
@@ -59,6 +60,22 @@ pub fn show(ui: &mut Ui, scene: &Scene, focus: &mut Focus) {
     for note in history.notes() {
         ui.colored_label(palette::alarm(ui.visuals()), note);
     }
+}
+
+/// Chooses whose memory is shown. Returns whether that is the device which draws.
+pub fn devices(
+    ui: &mut Ui,
+    history: &History,
+    graphics: &Graphics,
+    mut shows_graphics: bool,
+) -> bool {
+    ui.horizontal(|ui| {
+        let backend = history.source.backend.as_deref().unwrap_or_default();
+        ui.selectable_value(&mut shows_graphics, false, format!("Computing, on {backend}"));
+        ui.selectable_value(&mut shows_graphics, true, "Drawing, on wgpu");
+        ui.add(egui::Label::new(&graphics.account).truncate());
+    });
+    shows_graphics
 }
 
 pub fn tabs(ui: &mut Ui, scene: &Scene, focus: &mut Focus) {

@@ -81,3 +81,10 @@ fn each_translated_loop_is_checked_and_timed_beside_its_twin() {
     let rows = results["rows"].as_array().unwrap();
     assert!(rows.len() >= 12 && rows.iter().all(|row| row["peer"] == "CUDA by hand"), "{results}");
 }
+
+#[test]
+#[ignore = "run under tests/with-cuda"]
+fn a_hand_over_is_compared_by_size_and_with_a_transfer() {
+    let peers = rows_of("bench --backend cuda --filter hand-over").into_iter().map(|row| row.0);
+    assert_eq!(Vec::from_iter(peers), ["the same with 4 KiB", "transfer, one way"]);
+}

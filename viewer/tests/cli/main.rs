@@ -2,6 +2,7 @@
 
 mod bench;
 mod devices;
+mod drawing;
 mod export;
 mod replay;
 mod report;

@@ -182,3 +182,24 @@ fn kernels_are_listed_with_their_launches_and_sorted() {
     assert_eq!(kernels(&screen), ["Kernel \"frequent\": 5", "Kernel \"heavy\": 1"]);
     screen.check_accessibility();
 }
+
+#[test]
+fn the_device_that_draws_is_a_click_away() {
+    use tenure::{
+        BackendKind, DeviceOptions,
+        web::{self, DeviceExt},
+    };
+    let on = |backend| DeviceOptions::new().backend(backend);
+    let application = tenure::Device::open(&on(BackendKind::Wgpu)).wait().unwrap();
+    let (gpu, submit) = application.wgpu().unwrap();
+    let device = web::compute_for(gpu, submit, &on(BackendKind::Host)).unwrap();
+    let mut screen = screen(Viewer::live(&device).unwrap(), LARGE);
+    let points = device.queue().zeros::<u8>(4096).unwrap().labelled("points");
+    let _lease = device.queue().lease(&points.view(..1024).unwrap(), Access::Read).unwrap();
+    screen.expect("4 KiB live");
+    screen.press("Drawing, on wgpu");
+    screen.expect("1 KiB live");
+    assert_eq!(rows(&screen), ["points"]);
+    screen.press("Computing, on host");
+    screen.expect("4 KiB live");
+}

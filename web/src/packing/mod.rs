@@ -5,8 +5,8 @@
 //! power of two that worst case by adding a word. So blocks are as small as wgpu allows, and once
 //! such gaps add up, a buffer that may leave one gets memory of its own from Vulkan too.
 
-#[cfg_attr(any(windows, target_os = "linux", target_os = "android"), path = "vulkan.rs")]
-#[cfg_attr(not(any(windows, target_os = "linux", target_os = "android")), path = "absent.rs")]
+#[cfg(not(any(windows, target_os = "linux", target_os = "android")))]
+#[path = "absent.rs"]
 mod platform;
 
 use std::sync::{
@@ -17,6 +17,8 @@ use std::sync::{
 use tenure_core::backend::Fault;
 
 use crate::device::Gpu;
+#[cfg(any(windows, target_os = "linux", target_os = "android"))]
+use crate::vulkan::memory as platform;
 
 const BLOCK: u64 = 4 << 20;
 /// At least that of any driver.

@@ -50,6 +50,7 @@ enum State<T> {
     Reading(Arc<ReadBack>, T, fn(&mut T) -> &mut [u8]),
     // These locks are never taken; they make `Pending` `Sync`.
     Steps(Mutex<Steps>, T),
+    Making(Mutex<Box<dyn Maker<T>>>),
     Future(Mutex<BoxedFuture<T>>),
     Outside(Box<dyn Source<T>>),
 }
@@ -64,6 +65,14 @@ pub trait Source<T>: Send + Sync {
     /// # Errors
     /// [`Error::Timeout`], or why it will never be.
     fn block(&mut self, deadline: Option<Deadline>) -> Result<()>;
+}
+
+/// Something that takes steps, and then becomes the result.
+pub(crate) trait Maker<T>: Send {
+    /// Never waits.
+    fn advance(&mut self) -> Result<Advance>;
+
+    fn finish(self: Box<Self>) -> Result<T>;
 }
 
 type Steps = Box<dyn FnMut() -> Result<Advance> + Send>;
@@ -116,6 +125,10 @@ impl<T> Pending<T> {
         Self::new(State::Steps(Mutex::new(steps), value))
     }
 
+    pub(crate) fn making(maker: impl Maker<T> + 'static) -> Self {
+        Self::new(State::Making(Mutex::new(Box::new(maker))))
+    }
+
     pub(crate) fn future(future: impl Future<Output = Result<T>> + Send + 'static) -> Self {
         Self::new(State::Future(Mutex::new(Box::pin(future))))
     }
@@ -137,15 +150,23 @@ impl<T> Pending<T> {
         matches!(self.advance(None, MOST_PIECES), Standing::Done)
     }
 
+    /// The result, if it can be had without waiting. After that it is [`Error::Taken`].
+    pub fn try_take(&mut self) -> Option<Result<T>> {
+        self.is_ready().then(|| self.take())
+    }
+
     fn advance(&mut self, waker: Option<&Waker>, pieces: usize) -> Standing {
         let (advanced, reason) = match &mut self.state {
             State::Ready(_) | State::Taken => return Standing::Done,
-            State::After(fences, _) => (first_unreached(fences), WaitReason::Fence),
-            State::Computed(fence, _) => (first_unreached(&[*fence]), WaitReason::Fence),
+            State::After(fences, _) => (Advance::past(fences), WaitReason::Fence),
+            State::Computed(fence, _) => (Advance::past(&[*fence]), WaitReason::Fence),
             State::Reading(read, target, bytes) => {
                 (for_a_while(pieces, || read.advance(bytes(target))), WaitReason::Read)
             }
             State::Steps(steps, _) => (for_a_while(pieces, steps.get_mut()), WaitReason::Read),
+            State::Making(maker) => {
+                (for_a_while(pieces, || maker.get_mut().advance()), WaitReason::Fence)
+            }
             State::Future(future) => {
                 let context = &mut Context::from_waker(waker.unwrap_or(Waker::noop()));
                 let Poll::Ready(result) = future.get_mut().as_mut().poll(context) else {
@@ -175,6 +196,7 @@ impl<T> Pending<T> {
         match std::mem::replace(&mut self.state, State::Taken) {
             State::Ready(result) => result,
             State::Computed(_, compute) => compute(),
+            State::Making(maker) => maker.into_inner().finish(),
             State::After(_, value) | State::Steps(_, value) | State::Reading(_, value, _) => {
                 Ok(value)
             }
@@ -186,15 +208,6 @@ impl<T> Pending<T> {
 fn for_a_while(pieces: usize, mut advance: impl FnMut() -> Result<Advance>) -> Result<Advance> {
     let mut outcomes = (0..pieces).map(|_| advance());
     outcomes.find(|outcome| !matches!(outcome, Ok(Advance::More))).unwrap_or(Ok(Advance::More))
-}
-
-fn first_unreached(fences: &[Fence]) -> Result<Advance> {
-    for fence in fences {
-        if !fence.is_reached()? {
-            return Ok(Advance::Needs(*fence));
-        }
-    }
-    Ok(Advance::Done)
 }
 
 // The result is moved out whole, and never pinned.

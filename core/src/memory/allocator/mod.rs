@@ -110,7 +110,10 @@ impl Allocator {
             _ if kind == MemoryKind::Shareable => Form::Exposed { unit: rules.shareable_unit },
             (Pooling::Off, _) => Form::Unpooled,
             (Pooling::WholeBuffers, _) => Form::Whole { snug: options.budget.is_some() },
-            _ if rules.usage_per_object => Form::Whole { snug: options.budget.is_some() },
+            // wgpu tracks usage by buffer.
+            _ if rules.usage_per_object || kind == MemoryKind::Drawable => {
+                Form::Whole { snug: options.budget.is_some() }
+            }
             (_, Some(paging)) if kind == MemoryKind::Device => {
                 Form::Paged { page: paging.page_bytes, range: paging.range_bytes }
             }

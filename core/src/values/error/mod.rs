@@ -231,6 +231,8 @@ pub enum Ending {
     ArenaReset,
     /// A share of it was revoked, or ended with its bytes half written.
     Revoked,
+    /// It was made in a [capture](crate::Queue::capture) that failed, and so never got its contents.
+    FailedCapture,
 }
 
 impl fmt::Display for Ending {
@@ -240,6 +242,7 @@ impl fmt::Display for Ending {
             Self::Donated => "donated",
             Self::ArenaReset => "its arena was reset",
             Self::Revoked => "revoked from the process that it was shared with",
+            Self::FailedCapture => "left unwritten by a capture that failed",
         })
     }
 }

@@ -15,8 +15,8 @@ use crate::{
 };
 
 /// WGSL without `f16` reads halves out of words, with `unpack2x16float` or shifts.
-fn packs(declared: &str, given: &str) -> bool {
-    declared == "u32" && matches!(given, "f16" | "bf16")
+fn packs(declared: Number, given: Number) -> bool {
+    declared == Number::U32 && matches!(given, Number::F16 | Number::Bf16)
 }
 
 /// An argument as messages name it.
@@ -42,47 +42,43 @@ impl Arguments<'_> {
         }
         let parameters =
             declared.iter().enumerate().filter(|(_, parameter)| all_given || parameter.used);
-        for (position, ((index, parameter), (given, number))) in
-            (1..).zip(parameters.zip(&self.given))
-        {
+        for (position, ((index, parameter), given)) in (1..).zip(parameters.zip(&self.given)) {
             if parameter.used {
-                let content = self.content(Called(position, parameter), given, *number)?;
+                let content = self.content(Called(position, parameter), given)?;
                 slots.push(Slot { index, position, parameter, content });
             }
         }
         self.check_aliasing(slots)
     }
 
-    fn content<'s>(
-        &'s self,
-        called: Called<'_>,
-        given: &Given<'s>,
-        number: Option<Number>,
-    ) -> Result<Content<'s>> {
+    fn content<'s>(&'s self, called: Called<'_>, given: &Given<'s>) -> Result<Content<'s>> {
         let parameter = called.1;
         let content = match (given, parameter.value_bytes()) {
-            (Given::Value(_), None) => {
+            (Given::Value(..), None) => {
                 return Err(self
                     .kernel
                     .refuse(format!("{called} is a buffer: give it with `bind`")));
             }
-            (Given::Buffer(_), _) if parameter.role == Role::Value => {
+            (Given::Buffer(..), _) if parameter.role == Role::Value => {
                 return Err(self
                     .kernel
                     .refuse(format!("{called} is a value: give it with `value`")));
             }
-            (Given::Value(range), Some(size)) if range.len() as u64 != size => {
+            (Given::Value(range, _), Some(size)) if range.len() as u64 != size => {
                 let got = range.len();
                 let problem = format!(
                     "{called} takes {size} bytes, and got {got}: check its type and padding"
                 );
                 return Err(self.kernel.refuse(problem));
             }
-            (Given::Value(range), _) => Content::Value(&self.values[range.clone()]),
-            (Given::Buffer(raw), _) => Content::Buffer(raw, self.fit(&called, raw)?),
+            (Given::Value(range, _), _) => {
+                Content::Value(&self.values[range.start as usize..range.end as usize])
+            }
+            (Given::Buffer(raw, _), _) => Content::Buffer(raw, self.fit(&called, raw)?),
         };
+        let (Given::Buffer(_, number) | Given::Value(_, number)) = *given;
         match (parameter.number, number) {
-            (Some(Number(declared)), Some(Number(given))) if declared != given && !packs(declared, given) => Err(self.kernel.refuse(format!(
+            (Some(declared), Some(given)) if declared != given && !packs(declared, given) => Err(self.kernel.refuse(format!(
                 "{called} holds {declared}, and got {given}: change the type, or `cast` if the bits are meant"
             ))),
             _ => Ok(content),
@@ -108,7 +104,7 @@ impl Arguments<'_> {
         if fit.detour.is_some() && fit.bytes == raw.bytes && fills_padding && raw.owns_padding() {
             fit.detour = None;
         }
-        if fit.bytes > 0 && !raw.skewed_offset().is_multiple_of(parameter.alignment) {
+        if fit.bytes > 0 && raw.skewed_offset() & (parameter.alignment - 1) != 0 {
             fit.detour = Some(SlowPath::UnalignedBinding);
         }
         Ok(fit)

@@ -17,15 +17,15 @@ use crate::{
 
 pub(crate) struct Arguments<'a> {
     pub kernel: &'a Arc<Compiled>,
-    given: SmallVec<[(Given<'a>, Option<Number>); 8]>,
-    values: SmallVec<[u8; 128]>,
+    given: SmallVec<[Given<'a>; 8]>,
+    values: SmallVec<[u8; 64]>,
     pub grid: Option<Grid<'a>>,
 }
 
 enum Given<'a> {
-    Buffer(&'a RawBuffer),
+    Buffer(&'a RawBuffer, Option<Number>),
     /// Within `Arguments::values`.
-    Value(Range<usize>),
+    Value(Range<u32>, Option<Number>),
 }
 
 #[derive(Clone, Copy)]
@@ -51,14 +51,14 @@ impl<'a> Arguments<'a> {
 
     #[inline]
     pub fn add_buffer(&mut self, raw: &'a RawBuffer, number: Option<Number>) {
-        self.given.push((Given::Buffer(raw), number));
+        self.given.push(Given::Buffer(raw, number));
     }
 
     #[inline]
     pub fn add_value(&mut self, bytes: &[u8], number: Option<Number>) {
         let start = self.values.len();
         self.values.extend_from_slice(bytes);
-        self.given.push((Given::Value(start..self.values.len()), number));
+        self.given.push(Given::Value(start as u32..self.values.len() as u32, number));
     }
 
     #[inline]
@@ -95,7 +95,7 @@ impl<'a> Arguments<'a> {
 
     fn check_counts(&self, counts: &'a RawBuffer, number: Option<Number>) -> Result<Size<'a>> {
         let problem = match number {
-            Some(Number(given)) if given != "u32" => format!("it holds {given}"),
+            Some(given) if given != Number::U32 => format!("it holds {given}"),
             _ if counts.bytes < Workgroups::BYTES => format!("it has {} bytes", counts.bytes),
             _ if !counts.skewed_offset().is_multiple_of(4) => "it starts within a word".into(),
             _ => return Ok(Size::From(counts)),

@@ -62,6 +62,10 @@ impl Fit {
                 let bound_bytes = size.next_multiple_of(4);
                 Ok(Self::padded(bytes.min(bound_bytes), bound_bytes, false))
             }
+            // The usual case, which needs no division.
+            Shape::Array { min_bytes, .. } if bytes == words && bytes >= min_bytes => {
+                Ok(Self::direct(bytes))
+            }
             Shape::Array { offset, stride, min_bytes } if bytes == offset || words >= min_bytes => {
                 let bound_bytes = words.max(min_bytes.next_multiple_of(4));
                 let usable = if stride.is_multiple_of(4) { words } else { bytes };

@@ -9,7 +9,7 @@ use crate::{
     backend::{Command, CommandList, Driver, Object, Region, Symbol},
     memory::allocator::BufferSpec,
     ordering::allocation::{Allocation, Contents, RawBuffer, Temporary},
-    values::{Access, Caller, MemoryKind, Result},
+    values::{Access, Caller, Ending, MemoryKind, Result, overlap},
     work::{
         kernel::Compiled,
         queue::QueueCore,
@@ -25,6 +25,8 @@ pub(super) struct Capture {
     pub entries: Vec<Entry>,
     /// The numbers of the application's buffers, by allocation, generation and pass.
     numbers: HashMap<[u64; 3], usize>,
+    /// Buffers of arenas that were made as zeros, and that no captured step has used yet.
+    pub unused_zeros: Vec<RawBuffer>,
     /// That of the step which is being added.
     caller: Caller,
     pub queue: QueueCore,
@@ -51,7 +53,8 @@ pub(super) enum Origin {
 
 impl Capture {
     pub fn new(queue: QueueCore, caller: Caller) -> Self {
-        Self { parts: Vec::new(), entries: Vec::new(), numbers: HashMap::new(), caller, queue }
+        let (parts, entries, numbers, unused_zeros) = Default::default();
+        Self { parts, entries, numbers, unused_zeros, caller, queue }
     }
 
     /// Notes a buffer that the captured code has made.
@@ -69,7 +72,26 @@ impl Capture {
             || self.numbers.contains_key(&key(raw))
     }
 
+    /// Whether its steps use memory of `raw` that is the application's.
+    pub fn borrows(&self, raw: &RawBuffer) -> bool {
+        self.numbers.keys().any(|key| key[0] == raw.allocation.generation)
+    }
+
+    pub fn owe_zeros(&mut self, raw: &RawBuffer) {
+        self.unused_zeros.push(raw.clone());
+    }
+
     pub fn add(&mut self, step: Step<'_>, caller: Caller) -> Result<()> {
+        let is_used = |zeros: &mut RawBuffer| {
+            let mut alike = step.uses.iter().filter(|it| it.raw.generation == zeros.generation);
+            alike.any(|it| overlap(&it.bytes, &zeros.range()))
+        };
+        for raw in &Vec::from_iter(self.unused_zeros.extract_if(.., is_used)) {
+            // The rest of its last word is nobody's, and whole words need no slow path.
+            let bytes = raw.offset..raw.padding().end.min(raw.allocation.bytes());
+            let uses = &[Use { raw, bytes, intent: Intent::Overwrite }];
+            self.add(Step { action: &Action::Fill(&[0]), uses }, caller)?;
+        }
         self.caller = caller;
         let mut symbols = HashMap::new();
         for each in step.uses {
@@ -137,7 +159,9 @@ impl Capture {
         if let Some(number) = self.numbers.get(&key(raw)) {
             return Ok(*number);
         }
-        let whole = RawBuffer { offset: 0, bytes: raw.allocation.bytes(), ..raw.clone() };
+        // Each step has been checked against its own handle.
+        let whole =
+            RawBuffer { offset: 0, bytes: raw.allocation.bytes(), writable: true, ..raw.clone() };
         self.numbers.insert(key(raw), self.entries.len());
         Ok(self.enter(Origin::Outside(Fixed { whole, resizes })))
     }
@@ -201,11 +225,14 @@ impl Record for Capture {
 }
 
 impl Drop for Capture {
-    // What the application keeps of a capture that has failed is its own again.
+    // What the application keeps of a capture that has failed is its own again, unless it was to be written.
     fn drop(&mut self) {
-        for entry in &self.entries {
-            if let Origin::Made { mark: Some(mark), .. } = &entry.origin {
-                mark.remove();
+        for Entry { origin, accesses, .. } in &self.entries {
+            if let Origin::Made { mark: Some(mark), .. } = origin
+                && let Some(kept) = mark.remove().filter(|kept| !kept.is_arena())
+                && accesses.iter().any(|(_, access)| *access == Access::Write)
+            {
+                kept.end(Ending::FailedCapture, self.caller);
             }
         }
     }

@@ -17,6 +17,7 @@ use crate::{
 impl Capture {
     pub fn finish(mut self, caller: Caller) -> Result<GraphCore> {
         self.attribute_to(caller);
+        self.unused_zeros.clear();
         self.release_survivors()?;
         let device = self.queue.device.share();
         let items = self.lifetimes();
@@ -62,6 +63,7 @@ impl Capture {
             let origin = &mut self.entries[number].origin;
             if let Origin::Made { mark: Some(mark), generation, .. } = origin
                 && let Some(allocation) = mark.remove()
+                && (generation.is_some() || !allocation.is_arena())
             {
                 let whole = RawBuffer::whole(allocation);
                 let generation = generation.unwrap_or(whole.generation);

@@ -8,4 +8,4 @@ mod replay;
 mod scope;
 
 pub(crate) use replay::GraphCore;
-pub(crate) use scope::{capture_zeros, refuse_wait};
+pub(crate) use scope::{capture_zeros, refuse_reset, refuse_wait};

@@ -13,10 +13,7 @@ use crate::{
         device::DeviceCore,
     },
     values::{Caller, Error, Result},
-    work::{
-        queue::QueueCore,
-        step::{Action, Intent, Step, Use},
-    },
+    work::{queue::QueueCore, step::Step},
 };
 
 #[derive(Clone, Copy)]
@@ -90,7 +87,7 @@ impl QueueCore {
 
     #[cold]
     pub fn capture_step(&self, step: Step<'_>, caller: Caller) -> Result<Fence> {
-        self.check(step.uses)?;
+        self.check_states(step.uses)?;
         with_capture(|capture| capture.add(step, caller)).transpose().map(|_| Fence::captured())
     }
 
@@ -100,22 +97,34 @@ impl QueueCore {
     }
 }
 
-/// Makes `raw`, which an arena has just given, read as zeros in every replay.
+/// Makes `raw`, which an arena has just given, read as zeros in every replay that uses it.
 #[inline]
-pub(crate) fn capture_zeros(raw: &RawBuffer, caller: Caller) -> Result<()> {
-    if scope().is_none_or(|scope| scope.device != raw.allocation.device.number) || raw.bytes == 0 {
-        return Ok(());
+pub(crate) fn capture_zeros(raw: &RawBuffer) {
+    if raw.bytes > 0 && is_capturing_on(&raw.allocation.device) {
+        with_capture(|capture| capture.owe_zeros(raw));
     }
-    // The rest of its last word is nobody's, and whole words need no slow path.
-    let end = raw.padding().end.min(raw.allocation.bytes());
-    let uses = &[Use { raw, bytes: raw.offset..end, intent: Intent::Overwrite }];
-    with_capture(|capture| capture.add(Step { action: &Action::Fill(&[0]), uses }, caller))
-        .unwrap_or(Ok(()))
+}
+
+/// After a reset, an arena would give others the bytes that a graph goes on writing.
+pub(crate) fn refuse_reset(arena: &RawBuffer) -> Result<()> {
+    if is_capturing_on(&arena.allocation.device)
+        && with_capture(|it| it.borrows(arena)) == Some(true)
+    {
+        return Err(Error::InCapture {
+            what: "the reset of an older arena that the capture has used",
+        });
+    }
+    Ok(())
+}
+
+#[inline]
+fn is_capturing_on(device: &DeviceCore) -> bool {
+    scope().is_some_and(|scope| scope.device == device.number)
 }
 
 /// Refuses a wait that would have to cover captured work: for all of `device`, or for one buffer.
 pub(crate) fn refuse_wait(device: &DeviceCore, buffer: Option<&RawBuffer>) -> Result<()> {
-    let is_captured = scope().is_some_and(|scope| scope.device == device.number)
+    let is_captured = is_capturing_on(device)
         && buffer.is_none_or(|raw| with_capture(|capture| capture.has(raw)) == Some(true));
     if is_captured { Fence::captured().is_reached().map(drop) } else { Ok(()) }
 }

@@ -21,10 +21,14 @@ impl<'a> Locked<'a> {
     #[inline]
     pub fn lock(&mut self, uses: &[Use<'a>]) {
         // One order for everyone, so that two streams cannot deadlock.
-        let mut all: SmallVec<[_; 8]> = uses.iter().map(Use::allocation).collect();
+        let mut all = SmallVec::<[&Allocation; 8]>::new();
+        uses.iter().for_each(|each| all.push(each.allocation()));
         all.sort_unstable_by_key(|allocation| allocation.generation);
-        all.dedup_by_key(|allocation| allocation.generation);
-        all.into_iter().for_each(|each| self.0.push((each, each.state.lock())));
+        for each in &all {
+            if self.0.last().is_none_or(|(last, _)| last.generation != each.generation) {
+                self.0.push((each, each.state.lock()));
+            }
+        }
     }
 
     #[inline]

@@ -53,7 +53,9 @@ impl QueueCore {
     ) -> Result<Attempt> {
         let mut are_limits_binding = true;
         loop {
-            let mut submission = Submission::begin(self, step, caller)?;
+            // A forked child must not take the lock.
+            self.device.health.check()?;
+            let mut submission = Submission::begin(self, step, caller);
             let Some(obstacle) = submission.admit(are_limits_binding)? else {
                 let outcome = submission.order().and_then(|()| submission.record());
                 let (fence, was_flushed) = submission.finish(outcome, patience)?;
@@ -90,9 +92,10 @@ impl QueueCore {
         let (reads, writes) = ([Use::of(from, Intent::Read)], [Use::of(to, Intent::Overwrite)]);
         let step = |uses| Step { action: &Action::CopyBetweenPeers, uses };
         loop {
+            self.device.health.check().and(source.device.health.check())?;
             let turn = PEER_TURN.lock();
-            let mut ours = Submission::begin(self, step(&writes), caller)?;
-            let mut theirs = Submission::begin(source, step(&reads), caller)?;
+            let mut ours = Submission::begin(self, step(&writes), caller);
+            let mut theirs = Submission::begin(source, step(&reads), caller);
             let Some(obstacle) = ours.admit(true)?.or(theirs.admit(true)?) else {
                 let outcome = ours.order().and_then(|()| theirs.order());
                 let outcome = outcome.and_then(|()| ours.record_copy_from(&theirs));

@@ -41,10 +41,9 @@ pub(super) enum Obstacle {
 
 impl<'a> Submission<'a> {
     #[inline(always)]
-    pub fn begin(queue: &'a QueueCore, step: Step<'a>, caller: Caller) -> Result<Self> {
-        queue.device.health.check()?;
+    pub fn begin(queue: &'a QueueCore, step: Step<'a>, caller: Caller) -> Self {
         let stream = queue.stream.lock(&queue.device);
-        Ok(Self {
+        Self {
             queue,
             step,
             caller,
@@ -52,7 +51,7 @@ impl<'a> Submission<'a> {
             is_ordered: false,
             allocations: Locked::default(),
             stream,
-        })
+        }
     }
 
     /// Checks the step against the present state of its buffers. Unless the stream's limits

@@ -9,6 +9,8 @@ cases![
     temporaries_share_memory_and_touch_no_other_buffer,
     a_buffer_that_the_capture_keeps_is_an_output,
     an_arenas_zeros_are_zeros_in_every_replay,
+    an_arena_is_reset_before_its_use_and_keeps_what_other_queues_write,
+    read_only_buffers_of_any_size_are_captured,
     a_replay_is_ordered_by_its_bytes_on_any_queue,
     a_graph_may_go_while_it_runs_and_keeps_its_buffers_until_then,
     a_replay_can_be_captured,
@@ -178,7 +180,12 @@ async fn what_a_graph_cannot_hold_is_refused_and_the_capture_goes_on(rig: &Rig) 
             other.read(&temporary),
             far.read(&abroad),
         ]);
-        waits.extend([fence.into_future(), device.idle(), x.ready(Access::Read)]);
+        waits.extend([
+            fence.into_future(),
+            device.idle(),
+            x.ready(Access::Read),
+            queue.transfer(&temporary, &x),
+        ]);
         mapping = Some(queue.map(&x));
         refusals.extend([
             queue.wait_for(&[other.fence()]).map(drop),
@@ -213,11 +220,12 @@ async fn a_failed_capture_leaves_the_queue_as_it_was(rig: &Rig) -> Check {
     let (x, mut kept) = (queue.zeros::<u32>(1)?, Vec::new());
     let failed = queue.capture(|queue| {
         queue.fill(&x, 1)?;
-        kept.push(queue.zeros::<u32>(2)?);
+        kept.extend([queue.zeros::<u32>(2)?, queue.upload(&[1, 2])?]);
         queue.copy(&kept[0], &x).map(drop)
     });
     refused!(failed, Error::LengthMismatch { .. });
     same(&queue.read(&x).await?, &[0])?;
+    refused!(kept[1].check(), Error::Dead { ending: Ending::FailedCapture, .. });
     queue.fill(&kept[0], 2)?;
     same(&queue.read(&kept[0]).await?, &[2, 2])
 }
@@ -268,4 +276,35 @@ async fn other_queues_and_threads_work_during_a_capture(rig: &Rig) -> Check {
     queue.fill(&x, 0)?;
     queue.replay(&graph)?;
     same(&queue.read(&x).await?, &[1, 0, 0])
+}
+
+async fn an_arena_is_reset_before_its_use_and_keeps_what_other_queues_write(rig: &Rig) -> Check {
+    let (device, queue) = rig.open().await?;
+    let (other, mut arena, x) =
+        (device.new_queue()?, queue.arena(1024)?, queue.upload(&[1u32, 2])?);
+    let (mut theirs, mut late_reset, mut unused) = (Vec::new(), Ok(()), None);
+    let graph = queue.capture(|queue| {
+        arena.reset()?;
+        unused.insert(queue.arena(256)?).reset()?;
+        other.write(theirs.push_mut(arena.zeros(2)?), &[8u32, 9])?;
+        queue.copy(&arena.zeros(2)?, &x)?;
+        late_reset = arena.reset();
+        Ok(())
+    })?;
+    refused!(late_reset, Error::InCapture { .. });
+    queue.replay(&graph)?;
+    same(&queue.read(&x).await?, &[0, 0])?;
+    same(&queue.read(&theirs[0]).await?, &[8, 9])
+}
+
+async fn read_only_buffers_of_any_size_are_captured(rig: &Rig) -> Check {
+    let (device, queue) = rig.open().await?;
+    let (mixer, odd, x) =
+        (Mixer::new(&device)?, queue.upload(&[1u8, 0, 0, 0, 5])?.read_only(), queue.zeros(2)?);
+    let inner = queue.capture(|queue| {
+        queue.copy(&x.read_only(), &queue.zeros::<u32>(2)?)?;
+        queue.launch(&mixer.0).bind(&odd).bind(&x).value(0u32).workgroups([1; 3]).submit().map(drop)
+    })?;
+    queue.replay(&queue.capture(|queue| queue.replay(&inner).map(drop))?)?;
+    same(&queue.read(&x).await?, &[1, 5])
 }

@@ -15,6 +15,7 @@ mod corpus;
 mod counters;
 mod crossings;
 mod devices;
+mod drawing;
 mod extensions;
 #[cfg(not(target_family = "wasm"))]
 mod files;
@@ -90,6 +91,7 @@ pub(crate) const GROUPS: &[&[Case]] = &[
     programs::CASES,
     loss::CASES,
     wgpu_interop::CASES,
+    drawing::CASES,
     #[cfg(not(target_family = "wasm"))]
     wgpu_callbacks::CASES,
 ];

@@ -1,17 +1,16 @@
 //! Sharing a wgpu device with an application.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
-use parking_lot::Mutex;
 use tenure::{
-    Access, BackendKind, Device, DriverMemory, Error, Queue,
+    Access, BackendKind, Device, DriverMemory, Error,
     web::{
-        self, DeviceExt, LeaseExt,
+        DeviceExt, LeaseExt,
         wgpu::{self, BufferUsages as Usages},
     },
 };
 
-use crate::{check::*, kernels::*, rig::Rig};
+use crate::{application::Application, check::*, kernels::*, rig::Rig};
 
 cases![
     an_application_draws_from_a_buffer_over_many_frames,
@@ -27,54 +26,6 @@ cases![
 ];
 
 const WRAPPABLE: Usages = Usages::STORAGE.union(Usages::COPY_SRC).union(Usages::COPY_DST);
-
-/// An application's own wgpu, and Tenure on top of it.
-struct Application {
-    gpu: wgpu::Device,
-    submit: wgpu::Queue,
-    errors: Arc<Mutex<Vec<String>>>,
-    device: Device,
-    queue: Queue,
-}
-
-impl Application {
-    async fn start(rig: &Rig) -> Check<Self> {
-        Self::start_with(rig, &Default::default()).await
-    }
-
-    async fn start_with(rig: &Rig, wanted: &wgpu::DeviceDescriptor<'_>) -> Check<Self> {
-        static INSTANCE: LazyLock<wgpu::Instance> = LazyLock::new(wgpu::Instance::default);
-        let backend = rig.open().await?.0.info().backend;
-        needs(backend == BackendKind::Wgpu, "it is about wgpu")?;
-        let adapter = INSTANCE.request_adapter(&Default::default()).await.map_err(Stop::failed)?;
-        needs(adapter.features().contains(wanted.required_features), "it lacks the features")?;
-        let (gpu, submit) = adapter.request_device(wanted).await.map_err(Stop::failed)?;
-        let errors = Arc::<Mutex<Vec<_>>>::default();
-        let heard = errors.clone();
-        gpu.on_uncaptured_error(Arc::new(move |error| heard.lock().push(error.to_string())));
-        let device = web::adopt(&gpu, &submit, &rig.options())?;
-        Ok(Self { queue: device.queue(), gpu, submit, errors, device })
-    }
-
-    fn buffer(&self, size: u64, usage: Usages) -> wgpu::Buffer {
-        let descriptor =
-            wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation: false };
-        self.gpu.create_buffer(&descriptor)
-    }
-
-    fn run(&self, commands: impl FnOnce(&mut wgpu::CommandEncoder)) {
-        let mut encoder = self.gpu.create_command_encoder(&Default::default());
-        commands(&mut encoder);
-        self.submit.submit([encoder.finish()]);
-    }
-
-    async fn finish(self) -> Check {
-        crate::rig::check_empty(&self.device).await?;
-        let errors = self.errors.lock();
-        ensure!(errors.is_empty(), errors);
-        Ok(())
-    }
-}
 
 /// Paints the whole target with the instance's value.
 const PAINT: &str = "

@@ -79,7 +79,7 @@ impl StandIn {
         (action(), self.calls().since(&before))
     }
 
-    /// What is alive: `contexts`, `streams`, `events`, `modules`, `graphs`, `allocations`, `pinned`,
+    /// What is alive: `contexts`, `streams`, `events`, `modules`, `graphs`, `imports`, `allocations`, `pinned`,
     /// `managed`, `reservations`, `handles` and `mappings`.
     pub fn live(&self) -> Counts {
         Counts::parse(&self.library.report("live"))

@@ -42,6 +42,9 @@ super::enumerations! {
     CUmemAllocationType "CU_MEM_ALLOCATION_TYPE_" { PINNED = 1 }
     CUmemAllocationHandleType "CU_MEM_HANDLE_TYPE_" { NONE = 0, POSIX_FILE_DESCRIPTOR = 1 }
     CUmemRangeHandleType "CU_MEM_RANGE_HANDLE_TYPE_" { DMA_BUF_FD = 1 }
+    CUexternalMemoryHandleType "CU_EXTERNAL_MEMORY_HANDLE_TYPE_" { OPAQUE_FD = 1 }
+    ExternalMemoryFlags "CUDA_EXTERNAL_MEMORY_" { DEDICATED = 1 }
+    CUexternalSemaphoreHandleType "CU_EXTERNAL_SEMAPHORE_HANDLE_TYPE_" { TIMELINE_SEMAPHORE_FD = 9 }
     CUipcMem_flags "CU_IPC_MEM_" { LAZY_ENABLE_PEER_ACCESS = 1 }
     CUmemAllocationGranularity_flags "CU_MEM_ALLOC_GRANULARITY_" { MINIMUM = 0, RECOMMENDED = 1 }
     CUmemAccess_flags "CU_MEM_ACCESS_FLAGS_PROT_" { NONE = 0, READ = 1, READWRITE = 3 }

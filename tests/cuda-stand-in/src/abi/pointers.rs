@@ -115,6 +115,8 @@ impl In<Char> {
 pub enum HostCall {
     Function(CUhostFn, usize),
     Callback(CUstreamCallback, CUstream, usize),
+    /// It blocks as such a function may.
+    Wait(crate::vulkan::Semaphore, u64),
 }
 
 impl HostCall {
@@ -141,6 +143,7 @@ impl HostCall {
             (Self::Callback(Some(callback), stream, data), _) => unsafe {
                 callback(stream, health.err().unwrap_or(CUresult::SUCCESS), data)
             },
+            (Self::Wait(semaphore, value), Ok(())) => semaphore.wait(value),
             _ => {}
         }
     }

@@ -32,7 +32,7 @@ macro_rules! handles {
 
 handles! {
     CUcontext CUstream CUevent CUmodule CUfunction CUmemoryPool CUgraph CUgraphExec CUgraphNode
-    CUarray CUlibrary CUkernel cuuint64_t
+    CUarray CUlibrary CUkernel cuuint64_t CUexternalMemory CUexternalSemaphore
 }
 
 impl CUstream {
@@ -84,6 +84,15 @@ structures! {
         win32HandleMetaData: usize,
         allocFlags: [u8; 8],
     }
+    CUDA_EXTERNAL_MEMORY_HANDLE_DESC {
+        r#type: CUexternalMemoryHandleType, handle: [u64; 2], size: u64, flags: u32, reserved: [u32; 16],
+    }
+    CUDA_EXTERNAL_MEMORY_BUFFER_DESC { offset: u64, size: u64, flags: u32, reserved: [u32; 16] }
+    CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC {
+        r#type: CUexternalSemaphoreHandleType, handle: [u64; 2], flags: u32, reserved: [u32; 16],
+    }
+    CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS { params: [u64; 9], flags: u32, reserved: [u32; 16] }
+    CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS { params: [u64; 9], flags: u32, reserved: [u32; 16] }
     CUipcMemHandle { reserved: [u8; 64] }
     CUexecAffinityParam { r#type: u32, param: u32 }
     CUctxCreateParams { execAffinityParams: usize, numExecAffinityParams: i32, cigParams: usize }

@@ -41,6 +41,7 @@ mod copy;
 mod device;
 mod event;
 mod export;
+mod external;
 mod graph;
 mod host_memory;
 mod init;
@@ -55,6 +56,7 @@ mod stream;
 mod vmm;
 
 pub use event::Event;
+pub use external::{ExternalMemory, ExternalSemaphore};
 pub use graph::Graph;
 pub use module::{Function, Module};
 
@@ -82,6 +84,7 @@ pub fn entries() -> impl Iterator<Item = &'static Entry> {
         device::ENTRIES,
         event::ENTRIES,
         export::ENTRIES,
+        external::ENTRIES,
         graph::ENTRIES,
         host_memory::ENTRIES,
         init::ENTRIES,

@@ -55,7 +55,7 @@ impl MemoryFile {
         file.set_len(len as u64).or(Err(CUresult::OUT_OF_MEMORY))?;
         // SAFETY: the command takes a number.
         checked(unsafe { libc::fcntl(file.as_raw_fd(), libc::F_ADD_SEALS, SEALS) })?;
-        Self::map(file, len, label)
+        Self::map(file, 0, len, label)
     }
 
     /// What `process` has under `descriptor`, if that is such a file.
@@ -68,13 +68,15 @@ impl MemoryFile {
         // SAFETY: the command takes no argument.
         let seals = checked(unsafe { libc::fcntl(file.as_raw_fd(), libc::F_GET_SEALS) }).ok()?;
         let len = file.metadata().ok().filter(|_| seals & SEALS == SEALS)?.len();
-        Self::map(file, len as usize, label).ok()
+        Self::map(file, 0, len as usize, label).ok()
     }
 
-    fn map(file: File, len: usize, label: Label) -> Status<Self> {
+    pub fn map(file: File, start: u64, len: usize, label: Label) -> Status<Self> {
         let (access, descriptor) = (libc::PROT_READ | libc::PROT_WRITE, file.as_raw_fd());
         // SAFETY: a new mapping disturbs nothing.
-        match unsafe { libc::mmap(ptr::null_mut(), len, access, libc::MAP_SHARED, descriptor, 0) } {
+        match unsafe {
+            libc::mmap(ptr::null_mut(), len, access, libc::MAP_SHARED, descriptor, start as _)
+        } {
             libc::MAP_FAILED => Err(CUresult::OUT_OF_MEMORY),
             base => Ok(Self { file, base: base as usize, len, label }),
         }

@@ -64,6 +64,7 @@ pub enum Work {
     Allocate(Piece),
     Free(u64),
     Stamp(Arc<OnceLock<Instant>>),
+    Signal(crate::vulkan::Semaphore, u64),
     Nothing,
 }
 

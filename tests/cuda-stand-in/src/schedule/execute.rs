@@ -23,6 +23,7 @@ pub fn run(d: &mut Locked, operation: Operation) {
         Work::Stamp(time) => _ = time.set(Instant::now()),
         Work::Host(_) | Work::Nothing => {}
         _ if lost => {}
+        Work::Signal(semaphore, value) => semaphore.signal(*value),
         Work::Allocate(piece) => d.record(&operation, [(piece, Touch::Write)]),
         Work::Copy { to, from } => transfer(d, &operation, to, from, || copy(to, from)),
         Work::Fill { to, pattern } => transfer(d, &operation, to, &[], || {

@@ -1,23 +1,23 @@
-//! The calls that go past wgpu, to Vulkan.
-#![allow(unsafe_code)]
+//! Buffers with an allocation to themselves.
 
-use ash::vk::{self, BufferUsageFlags as Usage, MemoryPropertyFlags as Property};
+use ash::vk::{
+    self, BufferUsageFlags as Usage, ExternalMemoryHandleTypeFlags as Export,
+    MemoryPropertyFlags as Property,
+};
 use tenure_core::backend::Fault;
 use wgpu::hal::{api::Vulkan, vulkan};
 
+use super::{explain, hal_of};
+
 /// All that a buffer of the pool's is used for.
-const USAGE: [Usage; 7] = [
-    Usage::STORAGE_BUFFER,
-    Usage::UNIFORM_BUFFER,
-    Usage::TRANSFER_SRC,
-    Usage::TRANSFER_DST,
-    Usage::VERTEX_BUFFER,
-    Usage::INDEX_BUFFER,
-    Usage::INDIRECT_BUFFER,
-];
+pub(super) fn usage() -> Usage {
+    let for_leases = Usage::VERTEX_BUFFER | Usage::INDEX_BUFFER | Usage::INDIRECT_BUFFER;
+    let for_copies = Usage::TRANSFER_SRC | Usage::TRANSFER_DST;
+    Usage::STORAGE_BUFFER | Usage::UNIFORM_BUFFER | for_copies | for_leases
+}
 
 /// The most allocations that the driver allows, and the size of the device's memory.
-pub(super) fn limits(adapter: &wgpu::Adapter) -> Option<(u64, u64)> {
+pub(crate) fn limits(adapter: &wgpu::Adapter) -> Option<(u64, u64)> {
     // SAFETY: the adapter is only asked.
     let adapter = unsafe { adapter.as_hal::<Vulkan>() }?;
     let memory = memory_of(adapter.shared_instance(), adapter.raw_physical_device());
@@ -28,20 +28,29 @@ pub(super) fn limits(adapter: &wgpu::Adapter) -> Option<(u64, u64)> {
 }
 
 /// A buffer with an allocation to itself, and that allocation's size. wgpu frees both.
-pub(super) fn dedicated_buffer(
+pub(crate) fn dedicated_buffer(
     device: &wgpu::Device,
     descriptor: &wgpu::BufferDescriptor<'_>,
 ) -> Result<(wgpu::Buffer, u64), Fault> {
-    // SAFETY: nothing of the device's is destroyed.
-    let hal = unsafe { device.as_hal::<Vulkan>() };
-    let hal = hal.ok_or_else(|| Fault::Unsupported("Vulkan".into()))?;
+    allocate(device, descriptor, Export::empty()).map(|(buffer, _, bytes)| (buffer, bytes))
+}
+
+/// The same with the allocation itself, which can be exported as `export`.
+pub(super) fn allocate(
+    device: &wgpu::Device,
+    descriptor: &wgpu::BufferDescriptor<'_>,
+    export: Export,
+) -> Result<(wgpu::Buffer, vk::DeviceMemory, u64), Fault> {
+    let hal = hal_of(device)?;
+    let mut external = vk::ExternalMemoryBufferCreateInfo::default().handle_types(export);
     // With the word that wgpu adds, so that an empty range at the end can be bound as vertices.
     let info = vk::BufferCreateInfo::default()
         .size(descriptor.size + wgpu::COPY_BUFFER_ALIGNMENT)
-        .usage(USAGE.into_iter().fold(Usage::empty(), |all, each| all | each));
+        .usage(usage());
+    let info = if export.is_empty() { info } else { info.push_next(&mut external) };
     // SAFETY: core has held the size to the device's limit.
     let buffer = unsafe { hal.raw_device().create_buffer(&info, None) }.map_err(explain)?;
-    let (memory, bytes) = bind_memory(&hal, buffer).map_err(|failure| {
+    let (memory, bytes) = bind_memory(&hal, buffer, export).map_err(|failure| {
         // SAFETY: nothing else has the buffer.
         unsafe { hal.raw_device().destroy_buffer(buffer, None) };
         explain(failure)
@@ -53,12 +62,13 @@ pub(super) fn dedicated_buffer(
         let buffer = vulkan::Buffer::from_raw_managed(buffer, memory, 0, bytes);
         device.create_buffer_from_hal::<Vulkan>(buffer, descriptor)
     };
-    Ok((buffer, bytes))
+    Ok((buffer, memory, bytes))
 }
 
 fn bind_memory(
     hal: &vulkan::Device,
     buffer: vk::Buffer,
+    export: Export,
 ) -> Result<(vk::DeviceMemory, u64), vk::Result> {
     let device = hal.raw_device();
     // SAFETY: the buffer is this device's.
@@ -72,6 +82,13 @@ fn bind_memory(
     let (index, _) = kind.ok_or(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY)?;
     let info =
         vk::MemoryAllocateInfo::default().allocation_size(needs.size).memory_type_index(index);
+    let mut exported = vk::ExportMemoryAllocateInfo::default().handle_types(export);
+    let mut dedicated = vk::MemoryDedicatedAllocateInfo::default().buffer(buffer);
+    let info = if export.is_empty() {
+        info
+    } else {
+        info.push_next(&mut exported).push_next(&mut dedicated)
+    };
     // SAFETY: the type and the size are those that the buffer needs, and it has no memory yet.
     unsafe {
         let memory = device.allocate_memory(&info, None)?;
@@ -86,13 +103,4 @@ fn memory_of(
 ) -> vk::PhysicalDeviceMemoryProperties {
     // SAFETY: every caller gives a device of this instance.
     unsafe { instance.raw_instance().get_physical_device_memory_properties(gpu) }
-}
-
-fn explain(failure: vk::Result) -> Fault {
-    match failure {
-        vk::Result::ERROR_OUT_OF_DEVICE_MEMORY
-        | vk::Result::ERROR_OUT_OF_HOST_MEMORY
-        | vk::Result::ERROR_TOO_MANY_OBJECTS => Fault::OutOfMemory,
-        other => Fault::Refused(format!("Vulkan gave no buffer: {other:?}")),
-    }
 }
