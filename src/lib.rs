@@ -137,3 +137,7 @@ struct Readme;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/graphs.md")]
 struct Graphs;
+
+#[cfg(all(doctest, feature = "wgpu"))]
+#[doc = include_str!("../docs/drawing.md")]
+struct DrawingPage;

@@ -13,13 +13,17 @@ fn run(backend: &str) -> (Vec<[u8; 4]>, String, Vec<Event>) {
     let mut command = Command::new(env!("CARGO_BIN_EXE_particles"));
     command.args(["--births", "100", "--steps", &STEPS.to_string(), "--picture"]).arg(&picture);
     command.env("TENURE_BACKEND", backend).env("TENURE_TRACE", &trace);
-    // Old validation layers do not know the debug information that wgpu puts in shaders.
-    command.env("WGPU_BACKEND", "vulkan").env("WGPU_VALIDATION", "1").env("WGPU_DEBUG", "0");
+    command.env("WGPU_BACKEND", "vulkan").env("WGPU_VALIDATION", "1").env("WGPU_DEBUG", "1");
     let output =
         command.env("RUST_LOG", "error,wgpu_hal::vulkan::instance=debug").output().unwrap();
     let [said, logged] = [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
     assert!(output.status.success() && logged.contains("Validation Layer Active"), "{logged}");
-    assert!(!logged.contains("[ERROR") && !logged.contains("[WARN"), "{logged}");
+    // Old layers do not know WGSL as a source language. wgpu lists a message's objects in the next.
+    let is_excused =
+        |it: &&str| it.contains("source language operand: 10") || it.contains("\tobjects:");
+    let complaints =
+        logged.split("\n[").filter(|it| it.starts_with("ERROR") || it.starts_with("WARN"));
+    assert_eq!(Vec::from_iter(complaints.filter(|it| !is_excused(it))), [""; 0]);
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 2, "both devices are in one trace");
 
     let mut pixels = vec![[0; 4]; 512 * 512];

@@ -49,6 +49,7 @@ pub mod types {
         PFN_vkEnumerateDeviceExtensionProperties as vkEnumerateDeviceExtensionProperties,
         PFN_vkGetDeviceProcAddr as vkGetDeviceProcAddr,
         PFN_vkGetSemaphoreCounterValue as vkGetSemaphoreCounterValue,
-        PFN_vkSignalSemaphore as vkSignalSemaphore, PFN_vkWaitSemaphores as vkWaitSemaphores,
+        PFN_vkQueueSubmit as vkQueueSubmit, PFN_vkSignalSemaphore as vkSignalSemaphore,
+        PFN_vkWaitSemaphores as vkWaitSemaphores,
     };
 }

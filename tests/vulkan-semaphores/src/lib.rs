@@ -1,10 +1,12 @@
-//! A Vulkan driver that is lavapipe with `VK_KHR_external_semaphore_fd` added, for timelines.
+//! A Vulkan driver that is lavapipe with `VK_KHR_external_semaphore_fd` added, for timelines, and with
+//! submissions that do not wait. It is for programs that present nothing.
 //!
 //! A descriptor works only in its own process, and only in the stand-in CUDA driver.
 #![cfg(target_os = "linux")]
 #![allow(unsafe_code, non_snake_case, reason = "Vulkan's loader decides both")]
 
 mod lavapipe;
+mod submit;
 mod timeline;
 
 use std::ffi::{CStr, c_char};
@@ -59,6 +61,7 @@ fn replace(name: &CStr, found: Function) -> Function {
         b"vkEnumerateDeviceExtensionProperties" => list_extensions as *const (),
         b"vkCreateDevice" => create_device as *const (),
         b"vkGetPhysicalDeviceExternalSemaphoreProperties" => timeline::describe as *const (),
+        b"vkQueueSubmit" => submit::submit as *const (),
         b"vkCreateSemaphore" => timeline::create as *const (),
         b"vkGetSemaphoreCounterValue" => timeline::value as *const (),
         _ => return found,
@@ -101,5 +104,18 @@ unsafe extern "system" fn create_device(
             .map(|at| *info.pp_enabled_extension_names.add(at));
         let names = Vec::from_iter(names.filter(|name| CStr::from_ptr(*name) != NAME));
         real!(vkCreateDevice)(gpu, &info.enabled_extension_names(&names), allocator, device)
+    }
+}
+
+/// # Safety
+/// `chain` is the `p_next` of a structure.
+unsafe fn find<'a, T: vk::TaggedStructure>(chain: *const std::ffi::c_void) -> Option<&'a T> {
+    // SAFETY: each link says what it is.
+    unsafe {
+        let first = chain.cast::<vk::BaseInStructure<'_>>().as_ref();
+        let mut links = std::iter::successors(first, |each| each.p_next.as_ref());
+        links
+            .find(|each| each.s_type == T::STRUCTURE_TYPE)
+            .map(|it| &*std::ptr::from_ref(it).cast())
     }
 }

@@ -4,6 +4,7 @@
 //! the importer sees no signal but its own.
 
 use std::{
+    collections::BTreeMap,
     fs::File,
     io::Write,
     os::fd::{FromRawFd, IntoRawFd},
@@ -21,6 +22,7 @@ struct Exported {
     signalled_by_importer: u64,
 }
 
+static IS_TIMELINE: Mutex<BTreeMap<vk::Semaphore, bool>> = Mutex::new(BTreeMap::new());
 static EXPORTED: Mutex<Vec<Exported>> = Mutex::new(Vec::new());
 static SIGNALLED: Condvar = Condvar::new();
 
@@ -47,18 +49,21 @@ pub unsafe extern "system" fn create(
     allocator: *const vk::AllocationCallbacks<'_>,
     semaphore: *mut vk::Semaphore,
 ) -> vk::Result {
-    let mut kind = vk::SemaphoreTypeCreateInfo::default();
-    // SAFETY: a chain is of structures that say what they are.
+    // SAFETY: the call is passed on with a part of its chain.
     unsafe {
-        let first = info.p_next.cast::<vk::BaseInStructure<'_>>().as_ref();
-        let mut chain = std::iter::successors(first, |each| each.p_next.as_ref());
-        if let Some(given) = chain.find(|each| each.s_type == kind.s_type) {
-            kind = *std::ptr::from_ref(given).cast::<vk::SemaphoreTypeCreateInfo<'_>>();
-            kind.p_next = std::ptr::null();
-        }
+        let given = crate::find::<vk::SemaphoreTypeCreateInfo<'_>>(info.p_next).copied();
+        let mut kind =
+            vk::SemaphoreTypeCreateInfo { p_next: std::ptr::null(), ..given.unwrap_or_default() };
+        let is_timeline = kind.semaphore_type == vk::SemaphoreType::TIMELINE;
         let info = vk::SemaphoreCreateInfo::default().push_next(&mut kind);
-        real!(vkCreateSemaphore)(device, &info, allocator, semaphore)
+        let outcome = real!(vkCreateSemaphore)(device, &info, allocator, semaphore);
+        IS_TIMELINE.lock().unwrap().insert(*semaphore, is_timeline);
+        outcome
     }
+}
+
+pub fn is_one(semaphore: vk::Semaphore) -> bool {
+    IS_TIMELINE.lock().unwrap()[&semaphore]
 }
 
 pub extern "system" fn export(
