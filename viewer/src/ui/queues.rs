@@ -92,7 +92,7 @@ impl<'a> QueueRows<'a> {
                 }
                 Row::Graphics(queues, queue) => {
                     self.draw_queue(painter, ink, queues, queue, y);
-                    "wgpu queue".to_owned()
+                    "on wgpu".to_owned()
                 }
                 Row::Idle => {
                     device_time::draw_idle(painter, self.axis, self.scene.history, y);
