@@ -31,7 +31,7 @@ pub fn compute_for(
         Ok::<_, Error>(adopted)
     };
     let companion = || {
-        let mut options = DeviceOptions::new().timing(false);
+        let mut options = DeviceOptions::new().timing(false).stacks(false).pool(options.pool);
         options.is_companion = true;
         tenure_web::adopt(device, queue, &options)
     };
@@ -50,7 +50,10 @@ pub fn compute_for(
             Err(obstacle) if backend.is_some() => {
                 through_copies(format!("{asker} for cuda, but {obstacle}"))?
             }
-            Err(obstacle) if options.identity.is_some() => {
+            Err(obstacle)
+                if options.identity.is_some()
+                    && options.identity != companion()?.info().identity =>
+            {
                 through_copies(format!("the options ask for this device, and {obstacle}"))?
             }
             Err(obstacle) => on_wgpu(obstacle)?,

@@ -5,9 +5,14 @@
 //!
 //! This crate is internal to `tenure-viewer`, and promises no compatibility.
 
+pub mod diff;
 pub mod findings;
+pub mod flame;
+pub mod groups;
 pub mod history;
 pub mod import;
 pub mod live;
 pub mod report;
+#[cfg(not(target_family = "wasm"))]
+pub mod spool;
 pub mod workload;

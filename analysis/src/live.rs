@@ -1,20 +1,17 @@
 //! A history that grows on another thread, from a trace that is still being written.
 
-use std::{
-    io::{self, BufRead},
-    sync::Arc,
-    thread,
-    time::Duration,
-};
+use std::{io, sync::Arc, time::Duration};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use tenure_core::{
     Device,
-    trace::{Reader, Record, Recording},
+    trace::{Record, Recording},
 };
 use web_time::Instant;
 
 use crate::history::History;
+#[cfg(not(target_family = "wasm"))]
+use crate::spool::Spool;
 
 /// The events that are remembered, which take up to about 150 MiB.
 const MOST_EVENTS: u64 = 1_000_000;
@@ -26,6 +23,9 @@ pub struct Live {
     /// Dropped first, so that its last records still have a reader.
     recording: Option<Recording>,
     shared: Arc<Shared>,
+    /// For saving it.
+    #[cfg(not(target_family = "wasm"))]
+    pub spool: Spool,
 }
 
 #[derive(Default)]
@@ -47,10 +47,11 @@ pub struct State {
 
 impl Live {
     /// Reads `input` until it ends, or until the first record after this is dropped.
-    pub fn follow(input: impl BufRead + Send + 'static) -> io::Result<Self> {
-        let shared = Arc::<Shared>::default();
-        let fed = shared.clone();
-        thread::Builder::new().name("tenure-viewer".into()).spawn(move || {
+    #[cfg(not(target_family = "wasm"))]
+    pub fn follow(input: impl io::Read + Send + 'static) -> io::Result<Self> {
+        let (shared, spool) = (Arc::<Shared>::default(), Spool::new());
+        let (fed, input) = (shared.clone(), spool.tap(input));
+        std::thread::Builder::new().name("tenure-viewer".into()).spawn(move || {
             let outcome = feed(&fed, input);
             let state = &mut *fed.state.lock();
             match outcome {
@@ -61,14 +62,14 @@ impl Live {
             state.has_ended = true;
             fed.ended.notify_all();
         })?;
-        Ok(Self { shared, recording: None })
+        Ok(Self { shared, recording: None, spool })
     }
 
     /// Records `device` until this is dropped.
     #[cfg(not(target_family = "wasm"))]
     pub fn of(device: &Device) -> io::Result<Self> {
         let (input, output) = io::pipe()?;
-        let mut live = Self::follow(io::BufReader::with_capacity(1 << 16, input))?;
+        let mut live = Self::follow(input)?;
         live.recording = Some(device.record(output).map_err(io::Error::other)?);
         Ok(live)
     }
@@ -131,8 +132,9 @@ impl io::Write for Lines {
     }
 }
 
-fn feed(shared: &Arc<Shared>, input: impl BufRead) -> tenure_core::Result<()> {
-    let reader = Reader::new(input)?;
+#[cfg(not(target_family = "wasm"))]
+fn feed(shared: &Arc<Shared>, input: impl io::BufRead) -> tenure_core::Result<()> {
+    let reader = tenure_core::trace::Reader::new(input)?;
     shared.state.lock().history = History::of(reader.header());
     for record in reader.take_while(|_| Arc::strong_count(shared) > 1) {
         let record = record?;

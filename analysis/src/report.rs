@@ -6,12 +6,13 @@ use serde::Serialize;
 use tenure_core::ByteSize;
 
 use crate::{
-    findings::{self, Finding, Wait},
+    findings::{self, Finding, Verdicts, Wait},
     history::{Clock, History, Holder, KernelCost, Snapshot, Time, count, seconds, total},
 };
 
 const HOLDERS_SHOWN: usize = 5;
 const KERNELS_SHOWN: usize = 8;
+const FRAMES_SHOWN: usize = 8;
 const WAITS_SHOWN: usize = 3;
 
 /// It displays as text, and serialises as JSON. The amounts are those at the end, but for the peaks.
@@ -52,6 +53,8 @@ pub struct Report<'a> {
     pub(crate) idle: Option<Time>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) graphics: Option<Box<Drawn<'a>>>,
+    /// What the findings could not tell.
+    pub caveats: Vec<&'static str>,
     /// The gravest first.
     pub findings: Vec<Finding>,
     #[serde(skip)]
@@ -103,6 +106,7 @@ impl<'a> Report<'a> {
         let peak = (history.peak.time >= history.start).then(|| history.at(history.peak.time));
         let idle: Time = history.queues.idle().map(|gap| gap.end - gap.start).sum();
         let busy = history.queues.timed().map(|all| all.end - all.start - idle);
+        let Verdicts { findings, caveat } = findings::find(history);
         Self {
             device: &history.source.device,
             backend: history.source.backend.as_deref(),
@@ -136,7 +140,8 @@ impl<'a> Report<'a> {
                     report,
                 })
             }),
-            findings: findings::find(history),
+            caveats: caveat.into_iter().collect(),
+            findings,
             history,
         }
     }
@@ -146,7 +151,9 @@ impl<'a> Report<'a> {
         if let Some(backend) = self.backend {
             write!(f, " ({backend})")?;
         }
-        write!(f, ": {}", count(self.events, "event"))?;
+        if self.history.start < self.history.end || self.events == 0 {
+            write!(f, ": {}", count(self.events, "event"))?;
+        }
         if self.clock == Clock::Nanoseconds {
             write!(f, " in {}", self.clock.length(self.duration))?;
         }
@@ -215,8 +222,10 @@ impl fmt::Display for Report<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.write_totals(f)?;
         self.write_device_times(f)?;
+        self.caveats.iter().try_for_each(|caveat| writeln!(f, "\n{caveat}"))?;
         if self.findings.is_empty() {
-            return writeln!(f, "\nNo findings: no leak, failed allocation, stall or slow path.");
+            let leak = if self.caveats.is_empty() { "leak, " } else { "" };
+            return writeln!(f, "\nNo findings: no {leak}failed allocation, stall or slow path.");
         }
         for finding in &self.findings {
             let (account, moment) = (finding.account(self.history), finding.time());
@@ -224,6 +233,9 @@ impl fmt::Display for Report<'_> {
             writeln!(f, "\n{} at {} ({moment})", finding.title(), finding.site())?;
             writeln!(f, "  {}", account.headline)?;
             account.evidence.iter().try_for_each(|line| writeln!(f, "  {line}"))?;
+            let has_own = finding.stack().iter().any(|frame| frame.own);
+            let frames = finding.stack().iter().filter(|frame| frame.own || !has_own);
+            frames.take(FRAMES_SHOWN).try_for_each(|frame| writeln!(f, "    in {frame}"))?;
             writeln!(f, "  To avoid it: {}.", account.remedy)?;
         }
         Ok(())

@@ -84,6 +84,7 @@ pub(crate) fn open_in(
         range_bytes: traits.memory_bytes.max(1).next_multiple_of(page_bytes),
     });
     rules.shareable_unit = traits.shareable_unit.unwrap_or(rules.shareable_unit);
+    rules.most_drawable_bytes = graphics.as_ref().map_or(0, |graphics| graphics.most_bytes());
     extension::open(Cuda::new(context, traits, graphics), info, rules, options)
 }
 

@@ -1,4 +1,4 @@
-//! Measures the viewer on five million events, beside decoding them and beside five thousand:
+//! Measures the viewer on five million events with stacks, beside decoding them and beside five thousand:
 //! `cargo run --release -p tenure-viewer --example five_million`.
 //!
 //! A frame is all that the CPU does for it, with tessellation.
@@ -15,13 +15,14 @@ use tenure::{ByteSize, trace::Reader};
 use tenure_viewer::Viewer;
 
 const LIVE_BUFFERS: u64 = 200;
+const STACKS: u64 = 100;
 const FRAMES: usize = 200;
 
 /// The input of the frame with a given number.
 type Script = fn(usize) -> Vec<Event>;
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let (mut small, mut large) = (write_trace(5_000)?, write_trace(5_000_000)?);
+    let (mut small, mut large) = (write_trace(5_000 + 30 * STACKS)?, write_trace(5_000_000)?);
 
     large.rewind()?;
     let began = Instant::now();
@@ -111,6 +112,17 @@ fn write_trace(events: u64) -> io::Result<File> {
     for slot in 0..LIVE_BUFFERS {
         emit("reserve", format!(r#""memory":{},"kind":"device""#, block(slot)))?;
     }
+    // Each stack has thirty frames of its own, of which every third is a library's.
+    for frame in 0..30 * STACKS {
+        let caller = if frame % 30 == 0 { "null".into() } else { (frame - 1).to_string() };
+        let file = if frame % 3 == 0 { "/rustc/iter.rs" } else { "src/model.rs" };
+        let place = format!(
+            r#""function":"model::step{}","file":"{file}","line":{}"#,
+            frame % 30,
+            frame / 30
+        );
+        emit("frame", format!(r#""frame":{frame},"caller":{caller},{place}"#))?;
+    }
     for buffer in 2.. {
         let (queue, value, layer) = (buffer % 2, buffer / 2, random.u8(..12));
         let (fence, site) =
@@ -121,10 +133,11 @@ fn write_trace(events: u64) -> io::Result<File> {
                 format!(r#""buffer":{old},"awaits":[[{queue},{}]],"site":null"#, value - 1),
             )?;
         }
+        let stack = format!(r#"{site},"stack":{}"#, 30 * random.u64(..STACKS) + 29);
         let (bytes, block) = (random.u32(1..1 << 20), block(buffer % LIVE_BUFFERS));
         emit(
             "allocate",
-            format!(r#""buffer":{buffer},"bytes":{bytes},"kind":"device","block":{block},{site}"#),
+            format!(r#""buffer":{buffer},"bytes":{bytes},"kind":"device","block":{block},{stack}"#),
         )?;
         emit("label", format!(r#""buffer":{buffer},"label":"layer {layer}""#))?;
         let access =
@@ -139,7 +152,7 @@ fn write_trace(events: u64) -> io::Result<File> {
             )?;
             emit(
                 "host_wait",
-                format!(r#""wait":{buffer},"fence":{fence},"reason":"read",{site}"#),
+                format!(r#""wait":{buffer},"fence":{fence},"reason":"read",{stack}"#),
             )?;
             emit("reach", format!(r#""fence":{fence}"#))?;
             emit("host_wake", format!(r#""wait":{buffer}"#))?;

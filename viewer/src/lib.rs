@@ -9,8 +9,12 @@ mod bench;
 pub mod cli;
 #[cfg(any(feature = "window", all(feature = "cli", not(target_family = "wasm"))))]
 mod demo;
+#[cfg(feature = "widget")]
+mod opening;
 #[cfg(all(feature = "cli", not(target_family = "wasm")))]
 mod replay;
+#[cfg(all(feature = "widget", not(target_family = "wasm")))]
+mod saving;
 #[cfg(feature = "widget")]
 mod ui;
 #[cfg(feature = "widget")]

@@ -3,16 +3,21 @@
 use std::{
     fmt,
     io::{self, Read},
-    path::{Path, PathBuf},
-    sync::mpsc::{Receiver, TryRecvError, channel},
+    path::Path,
     time::Duration,
 };
 
 use egui::{CentralPanel, Ui};
-use tenure_analysis::{history::History, import, live::Live};
+use tenure_analysis::{
+    diff::{Moment, Side},
+    history::History,
+    import,
+    live::Live,
+    workload::printable_path,
+};
 use tenure_core::Device;
 
-use crate::ui::View;
+use crate::{opening::Opening, ui::View};
 
 /// How often a running program is drawn again.
 const REFRESH: Duration = Duration::from_millis(50);
@@ -30,12 +35,16 @@ const REFRESH: Duration = Duration::from_millis(50);
 pub struct Viewer {
     feed: Feed,
     view: View,
+    /// The run to compare with, while its file is being read.
+    baseline: Option<Opening>,
+    #[cfg(not(target_family = "wasm"))]
+    saving: crate::saving::Saving,
 }
 
 enum Feed {
     Live(Live),
     Still(Box<History>),
-    Opening(PathBuf, Receiver<Self>),
+    Opening(Opening),
     Failed(String),
 }
 
@@ -43,7 +52,7 @@ impl Viewer {
     /// Follows `device` until this is dropped, beginning with all that is live now.
     ///
     /// It remembers up to a million events, whether or not it is shown, and does not keep the device
-    /// open.
+    /// open. So that the session can be saved, it also keeps up to 256 MiB in a temporary file.
     ///
     /// # Errors
     /// If its threads cannot start.
@@ -63,7 +72,7 @@ impl Viewer {
 
     /// Fills the room that `ui` has. It takes keys while the pointer is over it.
     pub fn ui(&mut self, ui: &mut Ui) {
-        if !matches!(self.feed, Feed::Live(_)) {
+        if !matches!(self.feed, Feed::Live(_)) || self.view.is_comparing() {
             self.take_dropped_file(ui);
         }
         let has_keys = ui.rect_contains_pointer(ui.available_rect_before_wrap());
@@ -74,72 +83,66 @@ impl Viewer {
         Self::of(Feed::Live(live))
     }
 
-    /// Reads the file on another thread, and shows the error if there is one.
+    /// Reads the files on other threads, and shows the errors if there are any.
     #[cfg(not(target_family = "wasm"))]
-    pub(crate) fn open(path: &Path) -> Self {
-        let (sender, receiver) = channel();
-        let file = path.to_owned();
-        let reading = std::thread::Builder::new().name("tenure-open".into()).spawn(move || {
-            drop(sender.send(match import::open(&file, None) {
-                Ok(imported) => Feed::Still(Box::new(imported.history)),
-                Err(error) => Feed::Failed(error.to_string()),
-            }));
-        });
-        Self::of(match reading {
-            Ok(_) => Feed::Opening(path.to_owned(), receiver),
-            Err(error) => Feed::Failed(error.to_string()),
-        })
+    pub(crate) fn open(path: &Path, baseline: Option<&Path>) -> Self {
+        let mut viewer = Self::of(Feed::Opening(Opening::of_path(path)));
+        baseline.into_iter().for_each(|path| viewer.compare_with(Opening::of_path(path)));
+        viewer
     }
 
-    /// Returns whether there was one.
-    #[cfg(not(target_family = "wasm"))]
+    /// Returns whether one has taken the place of what was shown.
     pub(crate) fn take_dropped_file(&mut self, ui: &Ui) -> bool {
-        let file = ui.input(|input| Some(input.raw.dropped_files.first()?.path().to_owned()));
-        file.map(|path| *self = Self::open(&path)).is_some()
+        let Some(opening) = Opening::of_dropped_file(ui) else { return false };
+        let is_baseline = self.view.is_comparing();
+        match is_baseline {
+            true => self.compare_with(opening),
+            false => *self = Self::of(Feed::Opening(opening)),
+        }
+        !is_baseline
     }
 
-    /// A browser gives a file's bytes, and no path to them.
-    #[cfg(target_family = "wasm")]
-    pub(crate) fn take_dropped_file(&mut self, ui: &Ui) -> bool {
-        let Some(file) = ui.input(|input| input.raw.dropped_files.first().cloned()) else {
-            return false;
-        };
-        let (sender, receiver) = channel();
-        *self = Self::of(Feed::Opening(file.path().to_owned(), receiver));
-        wasm_bindgen_futures::spawn_local(async move {
-            let read = |bytes: Vec<u8>| {
-                Self::read(file.path(), &bytes[..]).map_err(|error| error.to_string())
-            };
-            let opened = file.bytes_async().await.and_then(read);
-            drop(sender.send(opened.map_or_else(Feed::Failed, |viewer| viewer.feed)));
-        });
-        true
+    fn compare_with(&mut self, baseline: Opening) {
+        self.view.compare_with(Err(format!("Opening {}", printable_path(&baseline.path))));
+        self.baseline = Some(baseline);
     }
 
     pub(crate) fn show(&mut self, ui: &mut Ui, has_keys: bool) {
-        if let Feed::Opening(_, receiver) = &self.feed {
-            match receiver.try_recv() {
-                Ok(feed) => self.feed = feed,
-                Err(TryRecvError::Disconnected) => {
-                    self.feed = Feed::Failed("it was not read".into())
-                }
-                Err(TryRecvError::Empty) => ui.ctx().request_repaint_after(REFRESH),
-            }
+        if let Feed::Opening(opening) = &self.feed
+            && let Some(outcome) = opening.poll(ui)
+        {
+            self.feed = outcome.map_or_else(Feed::Failed, Feed::Still);
+        }
+        if let Some(opening) = &self.baseline
+            && let Some(outcome) = opening.poll(ui)
+        {
+            let name = printable_path(opening.path.file_name().unwrap_or_default().as_ref());
+            self.view.compare_with(outcome.and_then(|history| {
+                Ok(Side::new(
+                    &name,
+                    &history,
+                    &history.at(Moment::suiting(&history).time_in(&history)?),
+                ))
+            }));
+            self.baseline = None;
         }
         match &self.feed {
-            Feed::Still(history) => self.view.show(ui, history, false, has_keys),
+            Feed::Still(history) => self.view.show(ui, history, false, has_keys, &mut |_| {}),
             Feed::Live(live) => {
                 let state = live.lock();
                 if !state.has_ended {
                     ui.ctx().request_repaint_after(REFRESH);
                 }
                 if state.history.source.backend.is_some() || state.has_ended {
-                    self.view.show(ui, &state.history, !state.has_ended, has_keys);
+                    self.view.show(ui, &state.history, !state.has_ended, has_keys, &mut |_ui| {
+                        #[cfg(not(target_family = "wasm"))]
+                        self.saving.show(_ui, &live.spool);
+                    });
                 } else {
                     notice(ui, "Waiting for the program", "It may be stopped in a debugger.");
                 }
             }
-            Feed::Opening(path, _) => notice(ui, "Opening", &path.display().to_string()),
+            Feed::Opening(Opening { path, .. }) => notice(ui, "Opening", &printable_path(path)),
             Feed::Failed(error) => {
                 let advice = "Drop a Tenure trace, a CSV file or a PyTorch memory snapshot here.";
                 notice(ui, "This file cannot be opened", &format!("{error}\n\n{advice}"));
@@ -148,7 +151,13 @@ impl Viewer {
     }
 
     fn of(feed: Feed) -> Self {
-        Self { feed, view: View::default() }
+        Self {
+            feed,
+            view: View::default(),
+            baseline: None,
+            #[cfg(not(target_family = "wasm"))]
+            saving: Default::default(),
+        }
     }
 }
 

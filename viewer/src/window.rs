@@ -8,8 +8,6 @@ use std::{
 use egui::{Color32, Panel, Theme, ThemePreference, Ui};
 use tenure::Device;
 #[cfg(not(target_family = "wasm"))]
-use tenure::trace::attach::Program;
-#[cfg(not(target_family = "wasm"))]
 use tenure_analysis::live::Live;
 
 use crate::{
@@ -30,15 +28,15 @@ pub fn demo(device: &Device, switches: &Arc<Switches>) -> Result<(), String> {
 }
 
 #[cfg(not(target_family = "wasm"))]
-pub fn file(path: &std::path::Path) -> Result<(), String> {
+pub fn file(path: &std::path::Path, baseline: Option<&std::path::Path>) -> Result<(), String> {
     let title = format!("Tenure: {}", path.display());
-    run(&title, || Ok(Window { viewer: Viewer::open(path), demo: None }))
+    run(&title, || Ok(Window { viewer: Viewer::open(path, baseline), demo: None }))
 }
 
 #[cfg(not(target_family = "wasm"))]
-pub fn program(program: &Program) -> Result<(), String> {
-    run(&format!("Tenure: process {}", program.pid), || {
-        Ok(Window { viewer: Viewer::following(Live::follow(program.connect()?)?), demo: None })
+pub fn program(title: &str, live: impl FnOnce() -> std::io::Result<Live>) -> Result<(), String> {
+    run(&format!("Tenure: {title}"), || {
+        Ok(Window { viewer: Viewer::following(live()?), demo: None })
     })
 }
 

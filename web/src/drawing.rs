@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use tenure_core::Lease;
 #[cfg(target_os = "linux")]
-use tenure_core::{Device, backend::Graphics, extension};
+use tenure_core::{Device, backend::Graphics};
+use tenure_core::{Lease, extension};
 
-use crate::interop::sealed::Sealed;
 #[cfg(target_os = "linux")]
-use crate::{device::Gpu, vulkan};
+use crate::vulkan;
+use crate::{completion::Vigil, device::Gpu, interop::sealed::Sealed};
 
 /// Like [`wgpu::Adapter::request_device`], for a device that can wait for CUDA's work by itself: on Vulkan
 /// it has the extension that exports semaphores, if the driver does.
@@ -49,8 +49,14 @@ pub trait KeepLease: Sealed {
     /// Keeps `lease` until these commands have been submitted and have run, or are dropped. On a queue,
     /// until all that is submitted has run.
     ///
-    /// Natively wgpu notices that in a later `submit` or `poll`, and the lease ends there.
+    /// Natively a thread of Tenure's polls the wgpu device meanwhile, so it needs no further frame.
     fn keep_lease(&self, lease: impl Into<Arc<Lease>>);
+}
+
+/// A kept lease keeps its devices, and they keep the queue that keeps it, until somebody polls.
+fn with_vigil(lease: Arc<Lease>) -> (Arc<Lease>, Option<Vigil>) {
+    let graphics = extension::drawing_device(&lease.queue().device());
+    (lease, extension::backend_of::<Gpu>(&graphics).map(|gpu| Vigil::new(&gpu.answers)))
 }
 
 macro_rules! keepers {
@@ -59,8 +65,8 @@ macro_rules! keepers {
 
         impl KeepLease for $keeper {
             fn keep_lease(&self, lease: impl Into<Arc<Lease>>) {
-                let lease = lease.into();
-                self.on_submitted_work_done(move || drop(lease));
+                let kept = with_vigil(lease.into());
+                self.on_submitted_work_done(move || drop(kept));
             }
         }
     )*};

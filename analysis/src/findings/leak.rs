@@ -1,134 +1,221 @@
-//! Call sites whose buffers pile up.
-//!
-//! The run is divided into steps, by its marks. A buffer is a survivor if it has outlived more steps
-//! than any that its call site has freed, which clears rings and caches that evict. A site leaks if
-//! survivors come from several steps and still come, which clears warm-ups and caches that are full.
+//! Memory that grows from step to step: buffers that pile up, or that are replaced by ever larger ones.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, collections::BTreeMap, ops::Range};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 use tenure_core::ByteSize;
 
-use super::Account;
-use crate::history::{Buffer, Clock, History, Text, Time, count, total};
+use super::{
+    Account,
+    growth::{self, Growth, LEAST_EVEN_RISES, Level},
+    kin::Families,
+    steps::Steps,
+};
+use crate::history::{Buffer, Frame, History, Text, Time, Tool, count, total};
 
-/// Survivors must come from this many steps between marks.
-const LEAST_STEPS: usize = 4;
-/// A run with no marks is cut into this many slices, and must show more, as they prove less.
-const SLICES: u64 = 32;
-const LEAST_SLICES: usize = 12;
-/// The pace of a leak is judged from this many of its last steps.
-const RECENT: usize = 16;
+/// Buffers that have only their call site in common have to show more.
+const LEAST_MIXED_RISES: usize = 12;
 
-/// The survivors of one call site.
+/// The buffers that have grown, as they are at one moment.
 #[derive(Clone, Debug, Serialize)]
 pub struct Leak {
     /// Where they were made.
     pub site: Text,
-    /// That of the newest survivor.
-    pub(super) label: Option<Text>,
-    pub(super) bytes: u64,
+    /// The one that most of them have.
+    pub label: Option<Text>,
+    /// Their sizes, summed.
+    pub bytes: u64,
     pub(super) buffers: u64,
-    /// When the oldest survivor was made.
+    /// When the growth began.
     pub since: Time,
     /// When they were counted.
     pub time: Time,
-    /// The number of marks that they came in, if the run has marks.
+    /// The number of steps that it took, if those are marked.
     pub(super) marks: Option<u64>,
     pub(super) bytes_per_mark: Option<u64>,
+    pub(super) steps: u64,
+    pub(super) bytes_per_step: u64,
+    pub(super) grows_in: Measure,
+    pub(super) stack: Vec<Frame>,
+    /// When each was made, in order.
+    #[serde(skip)]
+    pub members: Vec<Time>,
+    /// All that the site has live at that moment.
+    #[serde(skip)]
+    site_bytes: u64,
 }
 
-/// How a run is divided.
-#[derive(Clone, Copy)]
-enum Steps {
-    Marks(u32),
-    Slices { start: Time, length: Time },
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Measure {
+    Number,
+    Size,
 }
 
-pub(super) fn find(history: &History) -> Vec<Leak> {
-    let tally = history.tally;
-    let marks_pace_the_run =
-        tally.marks as usize > LEAST_STEPS && tally.allocations_since_mark <= tally.allocations / 2;
-    let (steps, time) = match history.marks.last() {
-        Some((time, _)) if marks_pace_the_run => (Steps::Marks(tally.marks), *time),
-        _ => {
-            let (start, end) = (tally.first_allocation, tally.last_allocation.min(tally.last_use));
-            let length @ 1.. = end.saturating_sub(start) / SLICES else { return Vec::new() };
-            (Steps::Slices { start, length }, history.end)
+/// A buffer, and the steps at whose ends it was live.
+type Life<'a> = (&'a Buffer, Range<u64>);
+
+struct Judge<'a> {
+    history: &'a History,
+    steps: &'a Steps,
+    /// The end of the last step.
+    time: Time,
+}
+
+pub(super) fn find(history: &History, steps: &Steps) -> Vec<Leak> {
+    let judge = Judge { history, steps, time: steps.ends[steps.ends.len() - 1] };
+    let sites: FxHashSet<_> = history.live_at(judge.time).into_iter().map(|it| &it.site).collect();
+    let (mut families, mut kins) = (Families::default(), FxHashMap::<_, Vec<Life>>::default());
+    for buffer in history.buffers().iter().filter(|buffer| sites.contains(&buffer.site)) {
+        let outlived = steps.outlived_by(buffer);
+        if !outlived.is_empty() {
+            kins.entry(families.kin(history, buffer)).or_default().push((buffer, outlived));
         }
-    };
-    let mut by_site = FxHashMap::<_, Vec<_>>::default();
-    for buffer in history.live_at(time) {
-        by_site.entry(&buffer.site).or_default().push(buffer);
     }
-    let mut leaks: Vec<_> =
-        by_site.into_values().filter_map(|live| judge(history, steps, time, live)).collect();
+
+    let (mut leaks, mut others) = (Vec::new(), FxHashMap::<_, Vec<Vec<Life>>>::default());
+    for (kin, lives) in kins {
+        match judge.pile(&lives, 0).or_else(|| judge.swelling(&lives)) {
+            Some(leak) => leaks.push(leak),
+            None => others.entry(kin.site).or_default().push(lives),
+        }
+    }
+    // Each buffer may have a name, or a caller, of its own.
+    for mut lives in others.into_values().filter(|kins| kins.len() > 1).map(|kins| kins.concat()) {
+        lives.sort_unstable_by_key(|life| life.0.born);
+        leaks.extend(judge.pile(&lives, LEAST_MIXED_RISES));
+    }
     leaks.sort_by_key(|leak| (Reverse(leak.bytes), leak.since));
     leaks
 }
 
-/// `live` are the buffers of one call site, oldest first.
-fn judge(history: &History, steps: Steps, time: Time, mut live: Vec<&Buffer>) -> Option<Leak> {
-    let ledger = history.sites.get(&live.first()?.site)?;
-    let (last_step, usual_life, least) = match steps {
-        Steps::Marks(marks) => {
-            (u64::from(marks), ledger.most_marks_outlived(marks).into(), LEAST_STEPS)
-        }
-        Steps::Slices { length, .. } => {
-            (SLICES, ledger.longest_life.div_ceil(length), LEAST_SLICES)
-        }
-    };
-    let step_of = |buffer: &Buffer| match steps {
-        Steps::Marks(_) => buffer.epoch.into(),
-        Steps::Slices { start, length } => buffer.born.saturating_sub(start) / length,
-    };
-    // Step 0 is the setting up, and from `horizon` on buffers are too young to judge.
-    let horizon = last_step.saturating_sub(usual_life);
-    live.retain(|buffer| (1..horizon).contains(&step_of(buffer)));
-    let mut births: Vec<u64> = live.iter().map(|buffer| step_of(buffer)).collect();
-    births.sort_unstable();
-    births.dedup();
-    if births.len() < least {
-        return None;
+impl Judge<'_> {
+    fn pile(&self, lives: &[Life], least_rises: usize) -> Option<Leak> {
+        let growth = self.growth(lives, |_| 1).filter(|growth| growth.rises >= least_rises)?;
+        let (last, meanwhile) = (self.steps.last(), growth.from + 1..=growth.to);
+        let (mut kept, freed): (Vec<_>, Vec<_>) = (lives.iter())
+            .filter(|(_, outlived)| meanwhile.contains(&outlived.start))
+            .partition(|(_, outlived)| outlived.end > last);
+
+        // Those that are still of an age at which others were freed are not part of it,
+        let usual_life = quantile(freed.iter().map(|(_, it)| it.end - it.start), 0.5);
+        let usual_life = usual_life.filter(|_| freed.len() >= LEAST_EVEN_RISES).unwrap_or(0);
+        kept.retain(|(_, outlived)| outlived.end - outlived.start > usual_life);
+        // and nor is one of quite another size, that happens to come from the same place.
+        let large = quantile(kept.iter().map(|life| life.0.bytes), 0.9)?.saturating_mul(4);
+        let kept: Vec<_> =
+            kept.into_iter().map(|life| life.0).filter(|it| it.bytes <= large).collect();
+
+        let (bytes, to) = (total(kept.iter().map(|it| it.bytes)), growth.to.min(last - usual_life));
+        (kept.len() >= LEAST_EVEN_RISES - 1 && bytes > 0)
+            .then(|| self.leak(Measure::Number, &kept, kept[0].born, bytes, to - growth.from))
     }
 
-    let mut gaps: Vec<_> = births.windows(2).rev().take(RECENT).map(|at| at[1] - at[0]).collect();
-    gaps.sort_unstable();
-    let patience = (4 * gaps[gaps.len() / 2]).min(2 * gaps[gaps.len() - 1]);
-    let (first, last) = (births[0], births[births.len() - 1]);
-    let bytes = total(live.iter().map(|buffer| buffer.bytes));
-    // A site that frees as much as it keeps is only replacing its buffers.
-    let grew = ledger.series.at(time) > ledger.series.at(live[0].born.max(history.start));
-    let is_forgotten = live[live.len() - 1].born < history.start;
-    let marks = matches!(steps, Steps::Marks(_)).then_some(horizon - first);
-    (horizon - last <= patience && bytes > 0 && (grew || is_forgotten)).then(|| Leak {
-        site: live[0].site.clone(),
-        label: live[live.len() - 1].label.clone(),
-        bytes,
-        buffers: live.len() as u64,
-        since: live[0].born,
-        time,
-        marks,
-        bytes_per_mark: marks.map(|marks| bytes / marks),
-    })
+    fn swelling(&self, lives: &[Life]) -> Option<Leak> {
+        let Growth { from, to, rises } = self.growth(lives, |buffer| buffer.bytes)?;
+        let at = |step| lives.iter().filter(move |life| life.1.contains(&step)).map(|life| life.0);
+        let [before, after] = [from, to].map(|step| total(at(step).map(|buffer| buffer.bytes)));
+        let is_made_meanwhile = |life: &&Life| life.1.start > from;
+        let live = lives.iter().filter(is_made_meanwhile).filter(|life| life.0.freed > self.time);
+        let live: Vec<_> = live.map(|life| life.0).collect();
+        let since = lives.iter().find(is_made_meanwhile)?.0.born;
+        // More buffers that are no pile are a window, or a cache, that has filled.
+        let is_same_number = at(to).count() <= at(from + 1).count() + rises / 4;
+        (is_same_number && !live.is_empty()).then(|| {
+            self.leak(Measure::Size, &live, since, after.saturating_sub(before), to - from)
+        })
+    }
+
+    fn growth(&self, lives: &[Life], measure: fn(&Buffer) -> u64) -> Option<Growth> {
+        if lives.len() < LEAST_EVEN_RISES {
+            return None;
+        }
+        let (last, mut changes) = (self.steps.last(), BTreeMap::from([(0, 0)]));
+        for (buffer, outlived) in lives {
+            *changes.entry(outlived.start).or_insert(0) += i128::from(measure(buffer));
+            *changes.entry(outlived.end).or_insert(0) -= i128::from(measure(buffer));
+        }
+        let levels = changes.range(..=last).scan(0, |amount, (step, change)| {
+            *amount += change;
+            Some((*step, u64::try_from(*amount).unwrap_or(u64::MAX)))
+        });
+        growth::find(&levels.collect::<Vec<Level>>(), last, self.steps.least)
+    }
+
+    fn leak(
+        &self,
+        grows_in: Measure,
+        members: &[&Buffer],
+        since: Time,
+        growth: u64,
+        steps: u64,
+    ) -> Leak {
+        let mut labels = FxHashMap::<_, usize>::default();
+        members.iter().for_each(|buffer| *labels.entry(&buffer.label).or_default() += 1);
+        let typical =
+            members.iter().max_by_key(|it| (labels[&it.label], it.born)).unwrap_or(&members[0]);
+        let (bytes_per_step, are_marked) = (growth / steps.max(1), self.steps.are_marked);
+        Leak {
+            site: typical.site.clone(),
+            label: typical.label.clone(),
+            bytes: total(members.iter().map(|buffer| buffer.bytes)),
+            buffers: members.len() as u64,
+            since,
+            time: self.time,
+            marks: are_marked.then_some(steps),
+            bytes_per_mark: are_marked.then_some(bytes_per_step),
+            steps,
+            bytes_per_step,
+            grows_in,
+            stack: self.history.stacks.list(typical.stack),
+            members: members.iter().map(|buffer| buffer.born).collect(),
+            site_bytes: self.history.sites.get(&typical.site).map_or(0, |it| it.at(self.time)),
+        }
+    }
+}
+
+/// The value that this share of `values` stays within.
+pub(super) fn quantile(values: impl Iterator<Item = u64>, share: f64) -> Option<u64> {
+    let mut values: Vec<_> = values.collect();
+    let index = (values.len().checked_sub(1)? as f64 * share) as usize;
+    Some(*values.select_nth_unstable(index).1)
 }
 
 impl Leak {
-    pub(super) fn account(&self, clock: Clock) -> Account {
+    pub(super) fn account(&self, history: &History) -> Account {
         let (size, buffers) = (ByteSize(self.bytes), count(self.buffers, "buffer"));
         let label = self.label.as_ref().map(|label| format!(" ({label:?})")).unwrap_or_default();
-        let length = clock.length(self.time - self.since);
-        let growth = match self.marks.zip(self.bytes_per_mark) {
-            Some((marks, bytes)) => {
-                format!("It grew by {} a mark, over {marks} marks ({length}).", ByteSize(bytes))
+        let (length, tool) =
+            (history.source.clock.length(self.time - self.since), history.source.tool);
+        let (rate, steps) = (ByteSize(self.bytes_per_step), self.steps);
+        let mut evidence = vec![match (tool, self.marks) {
+            (Tool::PyTorch, _) => {
+                format!("It grew by {rate} a step, over {steps} steps ({length}).")
             }
-            None => format!("It grew for {length}. A `Device::mark` in each step tells its rate."),
-        };
-        Account {
-            headline: format!("{size} in {buffers}{label} has piled up, and more keeps coming."),
-            evidence: vec![growth],
-            remedy: "drop or free these buffers, and their views, when their step is over",
+            (_, Some(_)) => format!("It grew by {rate} a mark, over {steps} marks ({length})."),
+            (_, None) => format!(
+                "It grew by {rate} a turn, over {steps} turns of a loop ({length}). A `Device::mark` in each \
+                 step tells the steps for certain."
+            ),
+        }];
+        if let rest @ 1.. = self.site_bytes.saturating_sub(self.bytes) {
+            evidence.push(format!("Another {} from this line is not part of it.", ByteSize(rest)));
         }
+        let (headline, remedy) = match (self.grows_in, tool) {
+            (Measure::Number, Tool::PyTorch) => (
+                "has piled up, and more keeps coming",
+                "keep `.item()` or `.detach().cpu()` of a tensor that outlasts its step, and evaluate under \
+                 `torch.no_grad()`",
+            ),
+            (Measure::Number, _) => (
+                "has piled up, and more keeps coming",
+                "drop or free these buffers, and their views, when their step is over",
+            ),
+            (Measure::Size, _) => {
+                ("keeps growing", "give it a limit, or move what is old to the host")
+            }
+        };
+        Account { headline: format!("{size} in {buffers}{label} {headline}."), evidence, remedy }
     }
 }

@@ -1,20 +1,30 @@
 //! The answers to "why?": plain functions from a history to data.
 
+#[cfg(test)]
+mod corpus;
+mod growth;
+mod kin;
 mod leak;
+mod loops;
 mod out_of_memory;
+mod rhythm;
 mod slow_path;
 mod stall;
+mod steps;
 #[cfg(test)]
 mod tests;
+mod wait;
 
 pub use leak::Leak;
 pub use out_of_memory::OutOfMemory;
 use serde::Serialize;
 pub use slow_path::SlowPath;
-pub(crate) use stall::longest_waits;
-pub use stall::{Stall, Wait, Work};
+pub use stall::Stall;
+pub(crate) use wait::longest_waits;
+pub use wait::{Wait, Work};
 
-use crate::history::{History, Text, Time};
+use self::steps::Steps;
+use crate::history::{Frame, History, Text, Time, Tool};
 
 /// Of each kind, only the worst so many are told.
 const MOST_OF_A_KIND: usize = 20;
@@ -25,7 +35,7 @@ const MOST_OF_A_KIND: usize = 20;
 pub enum Finding {
     /// An allocation failed.
     OutOfMemory(OutOfMemory),
-    /// Buffers pile up.
+    /// Memory grows from step to step.
     Leak(Leak),
     /// A wait broke the rhythm of the run.
     Stall(Stall),
@@ -43,16 +53,38 @@ pub struct Account {
     pub remedy: &'static str,
 }
 
-/// All findings, the gravest first.
-pub fn find(history: &History) -> Vec<Finding> {
+/// What was found, and what could not be told.
+#[derive(Default)]
+pub struct Verdicts {
+    /// The gravest first.
+    pub findings: Vec<Finding>,
+    /// Why no leak could have been found.
+    pub caveat: Option<&'static str>,
+}
+
+/// Searches all of `history`.
+pub fn find(history: &History) -> Verdicts {
     fn worst<T>(found: Vec<T>, kind: fn(T) -> Finding) -> impl Iterator<Item = Finding> {
         found.into_iter().take(MOST_OF_A_KIND).map(kind)
     }
-    worst(out_of_memory::find(history), Finding::OutOfMemory)
-        .chain(worst(leak::find(history), Finding::Leak))
+    let steps = Steps::of(history);
+    let leaks = steps.as_ref().map(|steps| leak::find(history, steps));
+    let findings = worst(out_of_memory::find(history), Finding::OutOfMemory)
+        .chain(worst(leaks.unwrap_or_default(), Finding::Leak))
         .chain(worst(stall::find(history), Finding::Stall))
-        .chain(worst(slow_path::find(history), Finding::SlowPath))
-        .collect()
+        .chain(worst(slow_path::find(history), Finding::SlowPath));
+    let caveat = match history.source.tool {
+        _ if steps.is_some() => None,
+        Tool::Tenure => Some(
+            "The run is too short to tell whether it leaks. That takes six steps, with a `Device::mark` in each.",
+        ),
+        Tool::PyTorch => Some(
+            "The history is too short to tell whether it leaks. Record six steps or more, with \
+             `torch.cuda.memory._record_memory_history`.",
+        ),
+        Tool::Table => None,
+    };
+    Verdicts { findings: findings.collect(), caveat }
 }
 
 impl Finding {
@@ -68,8 +100,8 @@ impl Finding {
 
     /// Whether it may be only a small cache that is filling, which a running program will soon show.
     pub fn is_premature(&self) -> bool {
-        const LEAST_MARKS: u64 = 16;
-        matches!(self, Self::Leak(leak) if leak.marks.is_some_and(|marks| marks < LEAST_MARKS))
+        const LEAST_STEPS: u64 = 16;
+        matches!(self, Self::Leak(leak) if leak.steps < LEAST_STEPS)
     }
 
     /// The call to blame.
@@ -79,6 +111,16 @@ impl Finding {
             Self::Leak(found) => &found.site,
             Self::Stall(found) => &found.longest.site,
             Self::SlowPath(found) => &found.site,
+        }
+    }
+
+    /// The calls that led there, the innermost first. Empty if they were not recorded.
+    pub fn stack(&self) -> &[Frame] {
+        match self {
+            Self::OutOfMemory(found) => &found.stack,
+            Self::Leak(found) => &found.stack,
+            Self::Stall(found) => &found.longest.stack,
+            Self::SlowPath(found) => &found.stack,
         }
     }
 
@@ -95,8 +137,8 @@ impl Finding {
     /// Puts it in words. `history` is the one that it was found in.
     pub fn account(&self, history: &History) -> Account {
         match self {
-            Self::OutOfMemory(found) => found.account(),
-            Self::Leak(found) => found.account(history.source.clock),
+            Self::OutOfMemory(found) => found.account(history.source.tool),
+            Self::Leak(found) => found.account(history),
             Self::Stall(found) => found.account(history.source.clock),
             Self::SlowPath(found) => found.account(),
         }

@@ -6,7 +6,9 @@ use serde::Serialize;
 use tenure_core::ByteSize;
 
 use super::{Account, MOST_OF_A_KIND};
-use crate::history::{Failure, History, Holder, Text, Time, count, total};
+use crate::history::{
+    Failure, Frame, History, Holder, Reservation, Snapshot, Text, Time, Tool, count, total,
+};
 
 const HOLDERS_SHOWN: usize = 3;
 
@@ -19,6 +21,12 @@ pub(super) enum Verdict {
     Fragmented,
     /// There will be enough when the work in flight is done.
     HeldByFences,
+    /// There is enough, but idle in pools that only their owners may use.
+    PrivatePools,
+    /// There is enough, but cached for other streams.
+    OtherStreams,
+    /// A hole is large enough, or the device had that much free.
+    Refused,
 }
 
 /// The state at a call site's last failure.
@@ -38,7 +46,11 @@ pub struct OutOfMemory {
     pub(super) rounding_bytes: u64,
     pub(super) holes: u64,
     pub(super) largest_free_block: u64,
+    /// The parts of `cached_bytes` that this request could not have.
+    pub(super) private_pool_bytes: u64,
+    pub(super) other_stream_bytes: u64,
     pub(super) holders: Vec<Holder>,
+    pub(super) stack: Vec<Frame>,
 }
 
 pub(super) fn find(history: &History) -> Vec<OutOfMemory> {
@@ -53,11 +65,30 @@ fn explain(history: &History, site: &Text, failure: &Failure) -> OutOfMemory {
     let (level, requested) = (state.level, failure.requested);
     let capacity = failure.capacity.unwrap_or(level.reserved);
     let (cached, largest) = (total(state.holes()), state.holes().max().unwrap_or(0));
-    let room = largest.max(capacity.saturating_sub(level.reserved));
+    let is_private = |segment: Reservation| segment.is_private;
+    let is_elsewhere = |segment: Reservation| {
+        !segment.is_private && segment.stream.zip(failure.stream).is_some_and(|(a, b)| a != b)
+    };
+    let [private, elsewhere] = [&is_private as &dyn Fn(_) -> _, &is_elsewhere]
+        .map(|is_wanted| total(holes_where(history, &state, is_wanted)));
+    let is_usable = |segment| !is_private(segment) && !is_elsewhere(segment);
+    let usable = holes_where(history, &state, &is_usable).max().unwrap_or(0);
+    let unreserved = capacity.saturating_sub(level.reserved);
+    let room = usable.max(unreserved);
+    // Withheld memory is the cause if it would have been enough, or if the rest would not.
+    let withheld = private.saturating_add(elsewhere);
+    let is_withheld = withheld.saturating_add(unreserved) >= requested
+        || total([level.live, withheld, requested]) > capacity;
     let verdict = if level.live.saturating_add(requested) > capacity {
         Verdict::Full
     } else if level.pending > 0 && level.pending.saturating_add(room) >= requested {
         Verdict::HeldByFences
+    } else if usable >= requested {
+        Verdict::Refused
+    } else if withheld > 0 && is_withheld {
+        if private >= elsewhere { Verdict::PrivatePools } else { Verdict::OtherStreams }
+    } else if history.source.tool == Tool::PyTorch && unreserved >= requested {
+        Verdict::Refused
     } else {
         Verdict::Fragmented
     };
@@ -74,12 +105,26 @@ fn explain(history: &History, site: &Text, failure: &Failure) -> OutOfMemory {
         rounding_bytes: level.spare().saturating_sub(cached),
         holes: state.holes().count() as u64,
         largest_free_block: largest,
+        private_pool_bytes: private,
+        other_stream_bytes: elsewhere,
         holders: state.holders(HOLDERS_SHOWN),
+        stack: history.stacks.list(failure.stack),
     }
 }
 
+fn holes_where<'a>(
+    history: &'a History,
+    state: &'a Snapshot,
+    is_wanted: &'a dyn Fn(Reservation) -> bool,
+) -> impl Iterator<Item = u64> {
+    let reservation = |number| history.reservations.get(number).copied().unwrap_or_default();
+    let segments = state.segments.iter().filter(move |it| is_wanted(reservation(&it.number)));
+    let pieces = segments.flat_map(|segment| &segment.pieces);
+    pieces.filter(|piece| piece.buffer.is_none()).map(|piece| piece.block.bytes)
+}
+
 impl OutOfMemory {
-    pub(super) fn account(&self) -> Account {
+    pub(super) fn account(&self, tool: Tool) -> Account {
         let [asked, capacity, live, pending, cached, rounding, largest] = [
             self.requested_bytes,
             self.capacity_bytes,
@@ -90,23 +135,29 @@ impl OutOfMemory {
             self.largest_free_block,
         ]
         .map(ByteSize);
-        let (headline, remedy) = match self.verdict {
-            Verdict::Full => (
-                format!("Truly full: {asked} was asked for, with {live} of {capacity} live."),
-                "free the largest holders sooner, ask for less, or raise the budget",
+        let [private, elsewhere] = [self.private_pool_bytes, self.other_stream_bytes].map(ByteSize);
+        let headline = match self.verdict {
+            Verdict::Full => {
+                format!("Truly full: {asked} was asked for, with {live} of {capacity} live.")
+            }
+            Verdict::Fragmented => {
+                format!("Fragmented: {asked} did not fit, with only {live} of {capacity} live.")
+            }
+            Verdict::HeldByFences => {
+                format!("Held by fences: {asked} did not fit while work still used {pending}.")
+            }
+            Verdict::PrivatePools => format!(
+                "Idle in a private pool: {asked} did not fit, while CUDA graphs or memory pools kept {private} to themselves."
             ),
-            Verdict::Fragmented => (
-                format!("Fragmented: {asked} did not fit, with only {live} of {capacity} live."),
-                if self.cached_bytes >= self.rounding_bytes {
-                    "make the buffers that last before those that do not, so that they lie together"
-                } else {
-                    "use fewer and larger buffers, or sizes that are powers of two"
-                },
+            Verdict::OtherStreams => format!(
+                "Cached for another stream: {asked} did not fit, while {elsewhere} lay idle there."
             ),
-            Verdict::HeldByFences => (
-                format!("Held by fences: {asked} did not fit while work still used {pending}."),
-                "submit less work ahead, or wait for it before allocating",
-            ),
+            Verdict::Refused if self.largest_free_block >= self.requested_bytes => {
+                format!("Refused: {asked} was not put in a hole of {largest}.")
+            }
+            Verdict::Refused => {
+                format!("Refused: {asked} was not given, although the device had that much free.")
+            }
         };
         let holes = match self.holes {
             0 => "No holes".to_owned(),
@@ -118,6 +169,39 @@ impl OutOfMemory {
         if self.failures > 1 {
             evidence.push(format!("This is the last of {} failures here.", self.failures));
         }
-        Account { headline, evidence, remedy }
+        Account { headline, evidence, remedy: self.remedy(tool) }
+    }
+
+    fn remedy(&self, tool: Tool) -> &'static str {
+        let is_torch = tool == Tool::PyTorch;
+        match self.verdict {
+            Verdict::Full if is_torch => {
+                "use a smaller batch or activation checkpointing, or free the largest holders sooner"
+            }
+            Verdict::Full => "free the largest holders sooner, ask for less, or raise the budget",
+            Verdict::Fragmented if is_torch => {
+                "set `PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True`"
+            }
+            Verdict::Fragmented if self.cached_bytes >= self.rounding_bytes => {
+                "make the buffers that last before those that do not, so that they lie together"
+            }
+            Verdict::Fragmented => "use fewer and larger buffers, or sizes that are powers of two",
+            Verdict::HeldByFences if is_torch => {
+                "synchronise the streams that `record_stream` was given before allocating"
+            }
+            Verdict::HeldByFences => "submit less work ahead, or wait for it before allocating",
+            Verdict::PrivatePools => {
+                "let graphs share one pool with `torch.cuda.graph(pool=…)`, or delete those that are not needed"
+            }
+            Verdict::OtherStreams => "allocate on one stream, and hand tensors to the others",
+            Verdict::Refused if is_torch => {
+                "check `max_split_size_mb`, `set_per_process_memory_fraction`, and whether it was asked for \
+                 while a graph was captured"
+            }
+            Verdict::Refused => {
+                "a hole serves only its own kind of memory, and a block is larger than its buffer: make room \
+                 in the kind that was asked for, or raise the budget"
+            }
+        }
     }
 }

@@ -6,7 +6,7 @@ use serde::Serialize;
 use tenure_core::ByteSize;
 
 use super::Account;
-use crate::history::{History, Text, Time, count};
+use crate::history::{Frame, History, Text, Time, count};
 
 /// One detour at one call site.
 #[derive(Clone, Debug, Serialize)]
@@ -19,6 +19,7 @@ pub struct SlowPath {
     pub path: tenure_core::SlowPath,
     pub(super) count: u64,
     pub(super) bytes: u64,
+    pub(super) stack: Vec<Frame>,
 }
 
 pub(super) fn find(history: &History) -> Vec<SlowPath> {
@@ -28,6 +29,7 @@ pub(super) fn find(history: &History) -> Vec<SlowPath> {
         path: *path,
         count: detours.count,
         bytes: detours.bytes,
+        stack: history.stacks.list(detours.stack),
     });
     let mut found: Vec<_> = found.collect();
     found.sort_by_key(|each| (Reverse(each.bytes), each.time));

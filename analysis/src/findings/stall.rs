@@ -1,26 +1,36 @@
 //! Waits that break the rhythm of a run.
 //!
-//! A program that waits for each step's result is healthy, however long a step takes. So a wait is a
-//! stall only if it is several times as long as a usual step.
+//! A program that waits for each frame's result is healthy, however long a frame takes, and so is a thread
+//! that waits while the frames go on. A stall is a frame that takes several times as long as those around it,
+//! because the program waited for the device or kept asking after it.
 
-use std::{cmp::Reverse, fmt};
+use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 use serde::Serialize;
-use tenure_core::trace::{Point, WaitReason};
+use tenure_core::trace::WaitReason;
 
-use super::{Account, MOST_OF_A_KIND};
-use crate::history::{Clock, History, HostWait, NEVER, Submission, Text, Time, count, total};
+use super::{
+    Account, MOST_OF_A_KIND,
+    rhythm::Rhythm,
+    wait::{Wait, blame, duration},
+};
+use crate::history::{Clock, History, HostWait, NEVER, Time, count, total};
 
-/// No shorter wait is a stall: the system's scheduler alone can cause as much.
-const SHORTEST: Time = 250_000_000;
-/// What it takes in a run that is too short to have a rhythm.
-const WITHOUT_RHYTHM: Time = 1_000_000_000;
-const TIMES_USUAL: u64 = 4;
-/// A rhythm takes this many steps to show, and is judged from at most so many of the last.
-const LEAST_STEPS: usize = 4;
-const MOST_STEPS: usize = 4096;
-const WORK_SHOWN: usize = 3;
+const MILLISECOND: Time = 1_000_000;
+const TIMES_USUAL: u64 = 3;
+/// The least that a stall adds to a frame: the system's scheduler alone can cause less.
+const SHORTEST: Time = 70 * MILLISECOND;
+/// The same where the frames are in doubt: after the last, or in a loop that is too quick to be frames.
+const SHORTEST_IN_DOUBT: Time = 250 * MILLISECOND;
+/// The same in a run that is too short to have a rhythm,
+const WITHOUT_RHYTHM: Time = 1000 * MILLISECOND;
+/// and while a program sets up.
+const IN_SETTING_UP: Time = 5000 * MILLISECOND;
+/// Work from this many frames is a backlog, and so many waits alike are a habit.
+const SEVERAL: usize = 4;
+/// Only the longest so many are looked into.
+const MOST_HITCHES: usize = 256;
 
 /// The stalls at one call site.
 #[derive(Clone, Debug, Serialize)]
@@ -31,162 +41,167 @@ pub struct Stall {
     pub(super) stalls: u64,
     pub(super) total_duration: Time,
     pub(super) usual_step: Option<Time>,
-    /// The shortest wait that counts as a stall in this run.
+    /// The shortest frame, or else wait, that counts as a stall at that point.
     pub threshold: Time,
-}
-
-/// A thread's wait, with the work that it was behind.
-#[derive(Clone, Debug, Serialize)]
-pub struct Wait {
-    /// The call that blocked.
-    pub site: Text,
-    pub(super) time: Time,
-    /// So far, if it goes on.
-    pub duration: Time,
-    pub(super) ongoing: bool,
-    pub(super) reason: WaitReason,
+    /// The waiting of its whole frame.
     #[serde(skip)]
-    pub(crate) object: &'static str,
-    pub(super) fence: Point,
-    /// What had to finish first, kernels before the rest.
-    pub work: Vec<Work>,
+    in_frame: Time,
 }
 
-/// Like submissions from one call site.
-#[derive(Clone, Debug, Serialize)]
-pub struct Work {
-    pub(super) name: String,
-    pub(super) site: Text,
-    pub(super) submissions: u64,
+/// A frame that waited for long, or else one wait outside all frames.
+struct Hitch<'a> {
+    longest: &'a HostWait,
+    waited: Time,
+    usual: Option<Time>,
+    threshold: Time,
+}
+
+struct Judge<'a> {
+    history: &'a History,
+    rhythm: Option<Rhythm>,
+    waits: Vec<&'a HostWait>,
 }
 
 pub(super) fn find(history: &History) -> Vec<Stall> {
-    let between_marks = history.marks.windows(2).rev().map(|pair| pair[1].0 - pair[0].0);
-    let usual_step = ninth_decile(between_marks.take(MOST_STEPS).collect());
-    // Loading waits for room often and briefly, which says nothing of how long a result takes.
-    let usual_result = usual_step.or_else(|| usual_wait(history, is_for_result));
-    let usual_any = usual_result.or_else(|| usual_wait(history, |_| true));
-    let usual = |wait: &HostWait| if is_for_result(wait) { usual_result } else { usual_any };
-    let threshold = |wait: &HostWait| {
-        usual(wait).map_or(WITHOUT_RHYTHM, |usual| usual.saturating_mul(TIMES_USUAL)).max(SHORTEST)
-    };
-    // The first result waits for kernels to compile and caches to fill.
-    let first = waits(history).map(|wait| wait.began).min();
-    let first_result = waits(history).filter(|it| is_for_result(it)).map(|it| it.began).min();
-    let has_warm_up = history.start == 0 && usual_any.is_some();
-    let is_stall = |wait: &&HostWait| {
-        let is_first = [first, first_result].contains(&Some(wait.began));
-        let warms_up = has_warm_up && is_first && wait.ended != NEVER;
-        duration(history, wait) >= threshold(wait) && !warms_up
-    };
-    let mut by_site = FxHashMap::<_, Vec<_>>::default();
-    for wait in waits(history).filter(is_stall) {
-        by_site.entry(&wait.site).or_default().push(wait);
+    let (queues, polls) = (&history.queues, &history.queues.polls);
+    let waits = queues.host_waits.iter().flatten().chain(&polls.ended).chain(&polls.open);
+    let waits: Vec<_> = waits.collect();
+    if total(waits.iter().map(|wait| duration(history, wait))) < SHORTEST {
+        return Vec::new();
     }
-    let rank = |wait: &HostWait| (Reverse(duration(history, wait)), wait.began);
-    let mut sites: Vec<_> = by_site.into_values().collect();
-    sites.iter_mut().for_each(|waits| waits.sort_by_key(|wait| rank(wait)));
-    sites.sort_by_key(|waits| rank(waits[0]));
-    let stalls = sites.iter().take(MOST_OF_A_KIND).map(|waits| Stall {
-        longest: Wait::new(history, waits[0]),
-        stalls: waits.len() as u64,
-        total_duration: total(waits.iter().map(|wait| duration(history, wait))),
-        usual_step: usual(waits[0]),
-        threshold: threshold(waits[0]),
-    });
-    stalls.collect()
-}
+    let judge = Judge { history, rhythm: Rhythm::of(history), waits };
+    let mut hitches = judge.hitches();
+    hitches.sort_by_key(|hitch| (Reverse(hitch.waited), hitch.longest.began));
+    hitches.truncate(MOST_HITCHES);
+    hitches.retain(|hitch| !judge.is_backlog(hitch) && !judge.is_habit(hitch));
 
-/// The longest wait of each of `most` call sites, stalls or not.
-pub(crate) fn longest_waits(history: &History, most: usize) -> Vec<Wait> {
-    let rank = |wait: &HostWait| (Reverse(duration(history, wait)), wait.began);
-    let mut by_site = FxHashMap::default();
-    for wait in waits(history) {
-        let longest = by_site.entry(&wait.site).or_insert(wait);
-        *longest = std::cmp::min_by_key(*longest, wait, |wait| rank(wait));
-    }
-    let mut longest: Vec<_> = by_site.into_values().collect();
-    longest.sort_by_key(|wait| rank(wait));
-    longest.into_iter().take(most).map(|wait| Wait::new(history, wait)).collect()
-}
-
-fn waits(history: &History) -> impl Iterator<Item = &HostWait> {
-    history.queues.host_waits.iter().flatten()
-}
-
-fn duration(history: &History, wait: &HostWait) -> Time {
-    wait.times(history.end).end - wait.began
-}
-
-fn is_for_result(wait: &HostWait) -> bool {
-    !matches!(wait.reason, WaitReason::Memory | WaitReason::Staging)
-}
-
-fn usual_wait(history: &History, counts: fn(&HostWait) -> bool) -> Option<Time> {
-    let rows = history.queues.host_waits.iter();
-    let waits = rows.flat_map(|row| row.iter().rev().take(MOST_STEPS));
-    let waits = waits.filter(|wait| wait.ended != NEVER && counts(wait));
-    ninth_decile(waits.map(|wait| duration(history, wait)).collect())
-}
-
-/// What nine steps in ten stay within.
-fn ninth_decile(mut steps: Vec<Time>) -> Option<Time> {
-    let index = (steps.len() >= LEAST_STEPS).then(|| (steps.len() - 1) * 9 / 10)?;
-    Some(*steps.select_nth_unstable(index).1)
-}
-
-impl Wait {
-    /// Finds the work that `wait` was behind.
-    pub fn new(history: &History, wait: &HostWait) -> Self {
-        Self {
-            site: wait.site.clone(),
-            time: wait.began,
-            duration: duration(history, wait),
-            ongoing: wait.ended == NEVER,
-            reason: wait.reason,
-            object: wait.object(),
-            fence: wait.fence,
-            work: work_before(history, wait.fence, wait.began),
+    let mut stalls = Vec::<Stall>::new();
+    for Hitch { longest, waited, usual, threshold } in hitches {
+        if let Some(stall) = stalls.iter_mut().find(|stall| stall.longest.site == longest.site) {
+            stall.stalls += 1;
+            stall.total_duration = stall.total_duration.saturating_add(waited);
+        } else if stalls.len() < MOST_OF_A_KIND {
+            let longest = Wait::new(history, longest);
+            let (total_duration, in_frame) = (waited, waited);
+            stalls.push(Stall {
+                longest,
+                stalls: 1,
+                total_duration,
+                usual_step: usual,
+                threshold,
+                in_frame,
+            });
         }
     }
+    stalls
 }
 
-/// The work in flight at `time` that `fence` follows, on its own timeline or through queue waits.
-fn work_before(history: &History, fence: Point, time: Time) -> Vec<Work> {
-    let queues = &history.queues;
-    let mut frontier = FxHashMap::from_iter([(fence.timeline(), fence.value())]);
-    let earlier = &queues.queue_waits[..queues.queue_waits.partition_point(|at| at.time <= time)];
-    for wait in earlier.iter().rev().take(MOST_STEPS) {
-        if frontier.get(&wait.waiter.timeline()).is_some_and(|last| wait.waiter.value() <= *last) {
-            let last = frontier.entry(wait.fence.timeline()).or_default();
-            *last = wait.fence.value().max(*last);
+impl<'a> Judge<'a> {
+    fn hitches(&self) -> Vec<Hitch<'a>> {
+        let (history, mut hitches) = (self.history, Vec::new());
+        let mut by_frame = FxHashMap::<_, Vec<_>>::default();
+        let results = self
+            .waits
+            .iter()
+            .filter(|it| matches!(it.reason, WaitReason::Fence | WaitReason::Read));
+        let first_result = results.map(|wait| wait.began).min().filter(|_| history.start == 0);
+        // Kernels compile and caches fill for the first result, unless the frames have long been running.
+        let sets_up = |rhythm: &Rhythm, frame, wait: &HostWait| {
+            frame < rhythm.first_ordinary || (frame < SEVERAL && Some(wait.began) == first_result)
+        };
+        for &wait in &self.waits {
+            let end = wait.times(history.end).end;
+            match self.rhythm.as_ref().and_then(|rhythm| Some((rhythm, rhythm.frame_at(end)?))) {
+                Some((rhythm, frame)) if !sets_up(rhythm, frame, wait) => {
+                    by_frame.entry(frame).or_default().push(wait);
+                }
+                _ => hitches.extend(self.outside_frames(wait)),
+            }
         }
-    }
-    let mut groups = FxHashMap::<_, (&Submission, u64)>::default();
-    for queue in &queues.all {
-        let Some(last) = frontier.get(&queue.timeline) else { continue };
-        for work in queues.in_flight(queue, time).iter().take_while(|at| at.fence.value() <= *last)
-        {
-            groups.entry((work.name(), &work.site)).or_insert((work, 0)).1 += 1;
+        if let Some(rhythm) = &self.rhythm {
+            hitches.extend(
+                by_frame.iter().filter_map(|(frame, waits)| self.in_frame(rhythm, *frame, waits)),
+            );
         }
+        hitches
     }
-    let mut groups: Vec<_> = groups.into_values().collect();
-    groups.sort_by_key(|(first, number)| (!first.runs_kernels(), Reverse(*number), first.time));
-    let shown = groups.into_iter().take(WORK_SHOWN);
-    shown
-        .map(|(first, submissions)| Work {
-            name: first.name().to_owned(),
-            site: first.site.clone(),
-            submissions,
+
+    fn outside_frames(&self, wait: &'a HostWait) -> Option<Hitch<'a>> {
+        let waited = Some(duration(self.history, wait)).filter(|waited| *waited >= SHORTEST)?;
+        let is_forgotten = wait.ended < self.history.start;
+        let usual = self.rhythm.as_ref().and_then(|rhythm| rhythm.usual(0));
+        let threshold = match usual {
+            None => WITHOUT_RHYTHM,
+            Some(usual) if is_forgotten && wait.began > IN_SETTING_UP => threshold(usual, SHORTEST),
+            Some(usual) => threshold(usual, IN_SETTING_UP),
+        };
+        (waited >= threshold).then_some(Hitch { longest: wait, waited, usual, threshold })
+    }
+
+    fn in_frame(&self, rhythm: &Rhythm, frame: usize, waits: &[&'a HostWait]) -> Option<Hitch<'a>> {
+        let (start, next) = (rhythm.starts[frame], rhythm.starts.get(frame + 1));
+        let mut times: Vec<_> = waits.iter().map(|wait| wait.times(self.history.end)).collect();
+        times.sort_unstable_by_key(|times| times.start);
+        // Several threads may wait at once.
+        let (waited, last_end) = times.iter().fold((0, start), |(sum, covered), times| {
+            (sum + times.end.saturating_sub(times.start.max(covered)), covered.max(times.end))
+        });
+        let usual = (waited >= SHORTEST).then(|| rhythm.usual(frame))??;
+        let is_in_doubt = next.is_none() || (!rhythm.is_marked && usual < MILLISECOND);
+        let threshold = threshold(usual, if is_in_doubt { SHORTEST_IN_DOUBT } else { SHORTEST });
+        let length = next.map_or(waited.min(last_end - start), |next| next - start);
+        let longest = waits.iter().max_by_key(|wait| duration(self.history, wait))?;
+        (length >= threshold && waited >= (length - usual) / 2).then_some(Hitch {
+            longest,
+            waited,
+            usual: Some(usual),
+            threshold,
         })
-        .collect()
+    }
+
+    /// Whether the program had merely run ahead of a device that was steadily at work.
+    fn is_backlog(&self, &Hitch { longest, usual, .. }: &Hitch) -> bool {
+        let Some((rhythm, usual)) = self.rhythm.as_ref().zip(usual) else { return false };
+        let (blamed, waited) = (blame(self.history, longest), duration(self.history, longest));
+        let oldest = blamed.iter().map(|(work, _)| rhythm.frame_at(work.time).unwrap_or(0)).min();
+        let now = rhythm.frame_at(longest.began).unwrap_or(0);
+        let frames = now - oldest.unwrap_or(now).min(now);
+        let is_even = blamed.iter().all(|(_, time)| *time < waited as f64 / 2.0);
+        frames >= SEVERAL
+            && is_even
+            && (now + 1 == rhythm.starts.len() || usual.saturating_mul(2) < waited / frames as Time)
+    }
+
+    /// Without marks, waits like this one that take most of the time are the frames.
+    fn is_habit(&self, hitch: &Hitch) -> bool {
+        if self.rhythm.as_ref().is_some_and(|rhythm| rhythm.is_marked)
+            || hitch.longest.ended == NEVER
+        {
+            return false;
+        }
+        let own = duration(self.history, hitch.longest);
+        let lengths = self.waits.iter().map(|wait| duration(self.history, wait));
+        let alike: Vec<_> = lengths.filter(|length| *length >= own / TIMES_USUAL).collect();
+        let run = self.history.end - self.history.start;
+        alike.len() >= SEVERAL - 1 && total(alike) >= run / 2
+    }
+}
+
+fn threshold(usual: Time, least_added: Time) -> Time {
+    usual.saturating_mul(TIMES_USUAL).max(usual.saturating_add(least_added))
 }
 
 impl Stall {
     pub(super) fn account(&self, clock: Clock) -> Account {
-        let Wait { duration, ongoing, object, reason, work, .. } = &self.longest;
+        let Wait { duration, ongoing, object, reason, work, polled, .. } = &self.longest;
         let length = clock.length(*duration);
         let mut evidence: Vec<_> = work.iter().map(|work| format!("Behind {work}.")).collect();
+        if self.in_frame > duration.saturating_add(duration / 4) {
+            evidence.push(format!(
+                "With its other waits, the step waited {}.",
+                clock.length(self.in_frame)
+            ));
+        }
         if let Some(usual) = self.usual_step {
             evidence.push(format!("A usual step takes up to {}.", clock.length(usual)));
         }
@@ -195,9 +210,17 @@ impl Stall {
             evidence.push(format!("This is the longest of {stalls} here, {lost} in all."));
         }
         Account {
-            headline: match ongoing {
-                true => format!("A thread has waited {length} for {object}, and still waits."),
-                false => format!("A thread waited {length} for {object}."),
+            headline: match (polled, ongoing) {
+                (false, true) => {
+                    format!("A thread has waited {length} for {object}, and still waits.")
+                }
+                (false, false) => format!("A thread waited {length} for {object}."),
+                (true, true) => {
+                    format!("A step has awaited {object} for {length}, and still does.")
+                }
+                (true, false) => {
+                    format!("A step stood still for {length}, polling or awaiting {object}.")
+                }
             },
             evidence,
             remedy: match reason {
@@ -205,14 +228,11 @@ impl Stall {
                 WaitReason::Staging => {
                     "submit less work ahead, or use a queue that the long work is not on"
                 }
+                _ if *polled => {
+                    "go on to the next step until the result is there, or split the work"
+                }
                 _ => "collect the result later, await it, or split the work that it is behind",
             },
         }
-    }
-}
-
-impl fmt::Display for Work {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} × {} from {}", self.submissions, self.name, self.site)
     }
 }

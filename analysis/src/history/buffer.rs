@@ -7,7 +7,7 @@ use tenure_core::{
     trace::{Placement, Point},
 };
 
-use super::{History, NEVER, Text, Time, chains::Head, spans::Span};
+use super::{History, NEVER, Stack, Text, Time, chains::Head, spans::Span};
 
 /// Bytes within a segment.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -53,6 +53,10 @@ pub struct Buffer {
     pub block: Block,
     /// Where it was made.
     pub site: Text,
+    /// The calls that led there.
+    pub stack: Option<Stack>,
+    /// Otherwise it is older than the history, or than the end of a gap, and `born` is no true moment.
+    pub is_dated: bool,
     /// The last that it was given.
     pub label: Option<Text>,
     /// When it was made, which no other buffer shares.
@@ -111,7 +115,6 @@ pub struct Touch {
 
 impl History {
     /// Every buffer, oldest first.
-    #[cfg(test)]
     pub(crate) fn buffers(&self) -> &[Buffer] {
         &self.buffers
     }

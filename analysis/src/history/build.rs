@@ -5,7 +5,7 @@ use std::fmt::Display;
 use tenure_core::{MemoryKind, SlowPath, trace::Point};
 
 use super::{
-    Block, Buffer, Clock, Failure, History, Holds, Level, NEVER, Text, Time, chains::Head,
+    Block, Buffer, Clock, Failure, History, Holds, Level, NEVER, Stack, Text, Time, chains::Head,
     forget::MILESTONE, printable,
 };
 
@@ -34,7 +34,7 @@ impl History {
         kind: MemoryKind,
         block: Option<Block>,
         site: impl Display,
-    ) {
+    ) -> &mut Buffer {
         let (born, block) = (self.tick(time), block.unwrap_or_default());
         if self.end_life(generation).is_some() {
             self.tally.contradictions += 1;
@@ -47,10 +47,6 @@ impl History {
                 index
             }
             None => {
-                if self.tally.allocations == 0 {
-                    self.tally.first_allocation = born;
-                }
-                self.tally.last_allocation = born;
                 self.tally.allocations += 1;
                 self.tally.allocations_since_mark += 1;
                 self.buffers.push(Buffer {
@@ -59,6 +55,8 @@ impl History {
                     kind,
                     block,
                     site: self.texts.intern(site),
+                    stack: None,
+                    is_dated: true,
                     label: None,
                     born,
                     freed: NEVER,
@@ -70,13 +68,15 @@ impl History {
             }
         };
         self.begin_life(index);
+        self.buffers.edit(index)
     }
 
     /// The buffer keeps its generation, and has a new size and block.
     pub(super) fn resize(&mut self, time: Time, generation: u64, bytes: u64, block: Option<Block>) {
         let (born, block) = (self.tick(time), block.unwrap_or_default());
         let Some(old) = self.end_life(generation) else { return self.tally.contradictions += 1 };
-        let new = Buffer { bytes, block, born, freed: NEVER, ..self.buffers[old].clone() };
+        let (epoch, old) = (self.tally.marks, self.buffers[old].clone());
+        let new = Buffer { bytes, block, born, freed: NEVER, epoch, is_dated: true, ..old };
         let index = self.buffers.push(new);
         self.begin_life(index);
     }
@@ -101,19 +101,12 @@ impl History {
         awaits: &[Point],
         site: Option<&str>,
     ) {
-        let now = self.tick(time);
+        self.tick(time);
         let Some(index) = self.end_life(generation) else {
             return self.tally.contradictions += u64::from(generation >= self.unstated_below);
         };
-        self.tally.last_use = now;
         let buffer = self.buffers.edit(index);
         buffer.freed_at = site.map(|site| self.texts.intern(site));
-        if let Some(ledger) = self.sites.get_mut(&buffer.site) {
-            ledger.outlived_before = ledger.most_marks_outlived(self.tally.marks);
-            ledger.epoch = self.tally.marks;
-            ledger.outlived = ledger.outlived.max(self.tally.marks - buffer.epoch);
-            ledger.longest_life = ledger.longest_life.max(now - buffer.born);
-        }
         self.pending.add(buffer, awaits, &self.queues);
         self.note_level();
     }
@@ -132,17 +125,26 @@ impl History {
         requested: u64,
         capacity: Option<u64>,
         site: impl Display,
-    ) {
+    ) -> &mut Failure {
         let (time, site) = (self.tick(time), self.texts.intern(site));
         let count = self.failures.get(&site).map_or(0, |earlier| earlier.count) + 1;
-        self.failures.insert(site, Failure { time, requested, capacity, count });
+        let failure = Failure { time, requested, capacity, count, stack: None, stream: None };
+        self.failures.entry(site).insert_entry(failure).into_mut()
     }
 
     pub(crate) fn mark(&mut self, time: Time, label: impl Display) {
         let mark = (self.tick(time), self.texts.intern(label));
         self.marks.push(mark);
+        self.queues.polls.mark();
         self.tally.marks = self.tally.marks.saturating_add(1);
         self.tally.allocations_since_mark = 0;
+    }
+
+    /// All so far has only stated what there was at first, so the history begins here.
+    pub(crate) fn begin_here(&mut self) {
+        self.start = self.now;
+        self.peak = Level { time: self.now, ..self.levels.at(self.now) };
+        self.levels.forget_before(self.now);
     }
 
     /// The trace has ended in good order.
@@ -161,12 +163,19 @@ impl History {
         self.graphics.iter_mut().for_each(|graphics| graphics.history.pass_time(time));
     }
 
-    pub(super) fn detour(&mut self, time: Time, path: SlowPath, bytes: u64, site: Text) {
+    pub(super) fn detour(
+        &mut self,
+        time: Time,
+        path: SlowPath,
+        bytes: u64,
+        site: Text,
+        stack: Option<Stack>,
+    ) {
         let now = self.tick(time);
         let detours = self.detours.entry((path, site)).or_default();
         detours.count += 1;
         detours.bytes = detours.bytes.saturating_add(bytes);
-        detours.last = now;
+        (detours.last, detours.stack) = (now, stack);
         detours.times.push(now);
     }
 
@@ -188,6 +197,7 @@ impl History {
         }
         self.reserved.clear(now);
         self.pending.clear(now);
+        self.parts.end_all(now);
         self.queues.wake_all(now);
         self.note_level();
     }
@@ -209,7 +219,7 @@ impl History {
         let Buffer { generation, bytes, block, site, label, .. } = &self.buffers[index];
         self.live.insert(*generation, index);
         self.live_bytes = self.live_bytes.saturating_add(*bytes);
-        self.sites.entry(site.clone()).or_default().series.add(self.now, *bytes);
+        self.sites.entry(site.clone()).or_default().add(self.now, *bytes);
         if let Some(label) = label {
             self.labels.entry(label.clone()).or_default().add(self.now, *bytes);
         }
@@ -222,7 +232,7 @@ impl History {
         self.buffers.close(index, self.now);
         let Buffer { bytes, site, label, .. } = &self.buffers[index];
         self.live_bytes = self.live_bytes.saturating_sub(*bytes);
-        let site = self.sites.get_mut(site).map(|ledger| &mut ledger.series);
+        let site = self.sites.get_mut(site);
         let label = label.as_ref().and_then(|label| self.labels.get_mut(label));
         site.into_iter().chain(label).for_each(|series| series.subtract(self.now, *bytes));
         Some(index)

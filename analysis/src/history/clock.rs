@@ -20,10 +20,12 @@ pub enum Clock {
 }
 
 impl Clock {
-    /// Such as `1.250 s` or `event 12`.
+    /// Such as `t = 1.250 s` or `event 12`, which no one takes for a length.
     pub fn moment(self, time: Time) -> String {
         match self {
-            Self::Nanoseconds => self.tick(time, (time / 1000).clamp(1, 1_000_000)),
+            Self::Nanoseconds => {
+                format!("t = {}", self.tick(time, (time / 1000).clamp(1, 1_000_000)))
+            }
             Self::Events => format!("event {time}"),
         }
     }

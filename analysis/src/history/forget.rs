@@ -46,16 +46,15 @@ impl History {
 
         self.reserved.forget_before(time);
         self.pending.forget_before(time, &self.queues);
-        self.queues.forget_before(time);
+        self.queues.forget_before(time, &self.marks);
         self.levels.forget_before(time);
         if let Some(graphics) = &mut self.graphics {
             graphics.forget_before(time);
             graphics.history.keep_within(most / 2);
         }
         self.labels.retain(|_, series| series.forget_before(time));
-        for ledger in self.sites.values_mut() {
-            ledger.series.forget_before(time);
-        }
+        self.sites.retain(|_, series| series.forget_before(time));
+        self.parts.forget_before(time);
         for detours in self.detours.values_mut() {
             detours.times.retain(|taken| *taken >= time);
             detours.times.shrink_to_fit();

@@ -12,7 +12,9 @@ mod forget;
 mod graphics;
 mod kernels;
 mod levels;
+mod parts;
 mod pending;
+mod polls;
 mod queues;
 mod records;
 mod runs;
@@ -21,6 +23,7 @@ pub mod samples;
 mod search;
 mod snapshot;
 mod spans;
+mod stacks;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -38,11 +41,15 @@ pub use runs::{Run, Runs, extent};
 use rustc_hash::FxHashMap;
 pub use search::partition_near;
 pub(crate) use snapshot::Holder;
-pub use snapshot::{Piece, Segment, Snapshot, total};
+pub use snapshot::{Piece, Portion, Segment, Snapshot, total};
+pub use stacks::{Frame, Stack, Stacks};
+pub(crate) use stacks::{FrameNumber, is_library, is_python};
 use tenure_core::{MemoryKind, SlowPath};
 pub use text::{Text, printable};
 
-use self::{chains::Chains, extents::Extents, pending::Pending, spans::Spans, text::Texts};
+use self::{
+    chains::Chains, extents::Extents, parts::Parts, pending::Pending, spans::Spans, text::Texts,
+};
 
 /// What a history is of.
 #[derive(Clone, Debug, Default)]
@@ -55,6 +62,20 @@ pub struct Source {
     pub budget: Option<u64>,
     /// What its times count.
     pub clock: Clock,
+    /// What made it.
+    pub tool: Tool,
+}
+
+/// What a history comes from, and so whose words advice is in.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Tool {
+    /// A trace.
+    #[default]
+    Tenure,
+    /// A snapshot.
+    PyTorch,
+    /// A CSV file.
+    Table,
 }
 
 /// All that is known of one run. Outside this module, its fields are only for reading.
@@ -64,7 +85,7 @@ pub struct History {
     pub source: Source,
     /// The events that it was fed.
     pub events: u64,
-    /// The first moment that is remembered.
+    /// The first moment that is known and remembered.
     pub start: Time,
     /// The last moment.
     pub end: Time,
@@ -75,14 +96,18 @@ pub struct History {
     /// The first level with the most live bytes.
     pub peak: Level,
     pub(crate) peak_reserved: u64,
-    /// By call site.
-    pub sites: FxHashMap<Text, SiteLedger>,
+    /// The live bytes of each call site.
+    pub sites: FxHashMap<Text, Series>,
     /// The live bytes of each label.
     pub labels: FxHashMap<Text, Series>,
     /// The work, the fences and the waits.
     pub queues: Queues,
     /// The launches of each kernel, and its time on the device.
     pub kernels: Kernels,
+    /// The call stacks of its buffers, waits, failures and slow paths.
+    pub stacks: Stacks,
+    /// Who may use each segment, where that is not everyone.
+    pub(crate) reservations: FxHashMap<u32, Reservation>,
     /// Each `Device::mark`, with its label.
     pub marks: Vec<(Time, Text)>,
     pub(crate) tally: Tally,
@@ -113,6 +138,7 @@ pub struct History {
     live_bytes: u64,
     reserved: Extents<MemoryKind>,
     pending: Pending,
+    parts: Parts,
     touches: Chains<Touch>,
     holds: Chains<Holds>,
     /// The times of events at even steps, for deciding what to forget.
@@ -127,35 +153,16 @@ pub(crate) struct Tally {
     pub marks: u32,
     pub allocations: u64,
     pub allocations_since_mark: u64,
-    pub first_allocation: Time,
-    pub last_allocation: Time,
-    /// The last free or launch: a program that only loads data has none.
-    pub last_use: Time,
     pub gaps: u64,
     /// Events that contradict those before them.
     pub contradictions: u64,
 }
 
-/// What the buffers of one call site did.
-#[derive(Default)]
-pub struct SiteLedger {
-    /// Their live bytes.
-    pub series: Series,
-    /// The longest life of any that was freed.
-    pub(crate) longest_life: Time,
-    /// The most marks that any outlived, of those freed before the mark numbered `epoch`.
-    outlived_before: u32,
-    /// The same, of all that were freed.
-    outlived: u32,
-    epoch: u32,
-}
-
-impl SiteLedger {
-    /// The most marks outlived by a buffer that was freed before the last of `marks`. What is freed
-    /// later does not count, as programs drop even their leaks when they end.
-    pub(crate) fn most_marks_outlived(&self, marks: u32) -> u32 {
-        if self.epoch == marks { self.outlived_before } else { self.outlived }
-    }
+/// PyTorch keeps each segment for one pool and one stream.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Reservation {
+    pub is_private: bool,
+    pub stream: Option<u64>,
 }
 
 /// An allocation that failed.
@@ -169,6 +176,9 @@ pub struct Failure {
     pub(crate) capacity: Option<u64>,
     /// How many have failed at this call site.
     pub(crate) count: u64,
+    pub(crate) stack: Option<Stack>,
+    /// The stream that asked, in PyTorch.
+    pub(crate) stream: Option<u64>,
 }
 
 /// The times that one call site took one slow path.
@@ -177,6 +187,8 @@ pub struct Detours {
     pub(crate) count: u64,
     pub(crate) bytes: u64,
     pub(crate) last: Time,
+    /// That of the last.
+    pub(crate) stack: Option<Stack>,
     /// Those that are remembered, in order.
     pub times: Vec<Time>,
 }
@@ -209,6 +221,9 @@ impl History {
         if contradictions > 0 {
             let events = count(contradictions, "event");
             notes.push(format!("The trace contradicts itself in {events}; totals may be off."));
+        }
+        if self.stacks.are_cut {
+            notes.push("There are too many frames, so some stacks lack their innermost.".into());
         }
         notes
     }

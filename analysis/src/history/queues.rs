@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 use tenure_core::trace::{Point, Verb, WaitReason};
 
-use super::{NEVER, Runs, Text, Time, runs::gaps, search::first_from};
+use super::{NEVER, Runs, Stack, Text, Time, polls::Polls, runs::gaps, search::first_from};
 
 /// Queues from this number on are taken as one.
 const LAST_QUEUE: u32 = 15;
@@ -63,6 +63,9 @@ pub struct HostWait {
     pub(crate) reason: WaitReason,
     /// The call that blocked.
     pub site: Text,
+    pub(crate) stack: Option<Stack>,
+    /// The thread did not block, but kept asking.
+    pub(crate) is_polled: bool,
 }
 
 /// The work of every queue, and the waits for it.
@@ -74,6 +77,7 @@ pub struct Queues {
     pub queue_waits: Vec<QueueWait>,
     /// Rows of waits, each in order.
     pub host_waits: Vec<Vec<HostWait>>,
+    pub(crate) polls: Polls,
     /// For each timeline, when the host learned that a value was reached. Both rise.
     reaches: Vec<Vec<(Time, u64)>>,
     /// The row and the beginning of each wait that goes on.
@@ -81,7 +85,7 @@ pub struct Queues {
 }
 
 impl Queues {
-    pub(super) fn reaches(&self, timeline: usize) -> &[(Time, u64)] {
+    pub(crate) fn reaches(&self, timeline: usize) -> &[(Time, u64)] {
         self.reaches.get(timeline).map_or(&[], Vec::as_slice)
     }
 
@@ -145,6 +149,7 @@ impl Queues {
     }
 
     pub(super) fn reach(&mut self, now: Time, fence: Point) {
+        self.polls.reach(now, fence);
         if !self.has_reached(fence) {
             self.reaches.resize(self.reaches.len().max(fence.timeline() + 1), Vec::new());
             self.reaches[fence.timeline()].push((now, fence.value()));
@@ -170,11 +175,12 @@ impl Queues {
     }
 
     pub(super) fn wake_all(&mut self, now: Time) {
+        self.polls.mark();
         let numbers: Vec<_> = self.blocked.keys().copied().collect();
         numbers.into_iter().for_each(|number| self.wake(now, number));
     }
 
-    pub(super) fn forget_before(&mut self, time: Time) {
+    pub(super) fn forget_before(&mut self, time: Time, marks: &[(Time, Text)]) {
         for index in 0..self.all.len() {
             let queue = &self.all[index];
             let earlier = queue.work.partition_point(|work| work.time <= time);
@@ -187,13 +193,18 @@ impl Queues {
         }
         self.queue_waits.retain(|wait| wait.time >= time);
 
-        let length = |wait: &HostWait| (wait.ended - wait.began, wait.began);
-        let old = self.host_waits.iter().flatten().filter(|wait| wait.ended < time);
-        let mut lengths: Vec<_> = old.map(length).collect();
+        // Once the marks are gone, nothing would tell a wait that steps went on beside from a stall.
+        let step_of = |time| marks.partition_point(|mark| mark.0 < time);
+        let length = |wait: &HostWait| {
+            let held_a_step_up = step_of(wait.began) == step_of(wait.ended);
+            held_a_step_up.then(|| (wait.ended - wait.began, wait.began))
+        };
+        let all = self.host_waits.iter().flatten().chain(&self.polls.ended);
+        let mut lengths: Vec<_> = all.filter(|wait| wait.ended < time).filter_map(length).collect();
         lengths.sort_unstable();
         let notable = lengths.iter().rev().take(REMEMBERED_WAITS).min().copied();
-        for row in &mut self.host_waits {
-            row.retain(|wait| wait.ended >= time || Some(length(wait)) >= notable);
+        for row in self.host_waits.iter_mut().chain([&mut self.polls.ended]) {
+            row.retain(|wait| wait.ended >= time || (notable.is_some() && length(wait) >= notable));
         }
     }
 }

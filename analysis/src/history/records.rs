@@ -2,11 +2,14 @@
 
 use std::io::BufRead;
 
-use tenure_core::trace::{Event, Header, Reader, Record, Verb};
+use tenure_core::{
+    Site,
+    trace::{Event, Header, Point, Reader, Record, Verb, WaitReason},
+};
 
 use super::{
-    Clock, Graphics, History, Holds, HostWait, Lease, NEVER, Share, Source, Submission, Time,
-    Touch, queues::QueueWait,
+    Clock, Graphics, History, Holds, HostWait, Lease, NEVER, Share, Source, Stack, Submission,
+    Text, Time, Tool, Touch, parts::Part, queues::QueueWait,
 };
 
 /// More holds of one buffer at a time are not listed.
@@ -19,6 +22,7 @@ impl History {
             backend: Some(header.backend.to_string()),
             budget: header.budget,
             clock: Clock::Nanoseconds,
+            tool: Tool::Tenure,
         })
     }
 
@@ -53,6 +57,24 @@ impl History {
         graphics.history.pass_time(self.end);
     }
 
+    fn origin(&mut self, site: &Site, stack: Option<u32>) -> (Text, Option<Stack>) {
+        let stack = self.stacks.traced(stack);
+        (self.own_site(site, stack), stack)
+    }
+
+    fn wait(&mut self, time: Time, fence: Point, site: &Site, stack: Option<u32>) -> HostWait {
+        let (began, (site, stack)) = (self.tick(time), self.origin(site, stack));
+        HostWait {
+            began,
+            ended: NEVER,
+            fence,
+            reason: WaitReason::Fence,
+            site,
+            stack,
+            is_polled: true,
+        }
+    }
+
     fn apply_at(&mut self, time: Time, event: &Event) {
         if self.stated_at.is_none() || matches!(event, Event::Gap { .. }) {
             (self.stated_at, self.unstated_below) = (Some(time), u64::MAX);
@@ -60,9 +82,14 @@ impl History {
         match event {
             Event::Reserve { memory, kind, .. } => self.reserve(time, (*memory).into(), *kind),
             Event::Release { memory, .. } => self.release(time, (*memory).into()),
-            Event::Allocate { buffer, bytes, kind, block, site, .. } => {
-                self.allocate(time, *buffer, *bytes, *kind, block.map(Into::into), site);
-                if self.stated_at == Some(time) {
+            Event::Allocate { buffer, bytes, kind, block, site, stack, .. } => {
+                let ((site, stack), is_stated) =
+                    (self.origin(site, *stack), self.stated_at == Some(time));
+                let made = self.allocate(time, *buffer, *bytes, *kind, block.map(Into::into), site);
+                // One that was known before a gap is older than this event.
+                made.is_dated &= !is_stated || made.born < time;
+                made.stack = stack;
+                if is_stated {
                     self.change_holds(*buffer, |holds| *holds = Holds::default());
                 } else {
                     self.unstated_below = self.unstated_below.min(*buffer);
@@ -70,6 +97,20 @@ impl History {
             }
             Event::Resize { buffer, bytes, block, .. } => {
                 self.resize(time, *buffer, *bytes, block.map(Into::into));
+            }
+            Event::Frame { frame: number, caller, function, file, line, .. } => {
+                let frame = self.frame(function, file.as_deref(), *line);
+                self.stacks.define(*number, *caller, frame);
+            }
+            Event::Part { buffer, offset, bytes, label, site, stack, .. } => {
+                let ((site, stack), label) = (self.origin(site, *stack), self.texts.intern(label));
+                let (arena, offset, bytes, life) =
+                    (*buffer, *offset, *bytes, self.tick(time)..NEVER);
+                self.parts.begin(Part { arena, bytes, label, site, stack, offset, life });
+            }
+            Event::PartEnd { buffer, offset, .. } => {
+                let now = self.tick(time);
+                self.parts.end(now, *buffer, *offset);
             }
             Event::Handles { buffer, handles, views, .. } => {
                 self.tick(time);
@@ -123,9 +164,6 @@ impl History {
                     self.kernels.launch(self.texts.intern(kernel), *times);
                 }
                 let work = Submission { time, fence: *fence, verb: *verb, kernel, site };
-                if work.runs_kernels() {
-                    self.tally.last_use = time;
-                }
                 let queue = self.queues.submit(*queue, work);
                 for each in accesses {
                     let Some(&index) = self.live.get(&each.buffer) else { continue };
@@ -150,10 +188,16 @@ impl History {
                 self.queues.queue_waits.push(wait);
             }
             Event::Reach { fence, .. } => self.reach(time, *fence),
-            Event::HostWait { wait, fence, reason, site, .. } => {
-                let (began, site) = (self.tick(time), self.texts.intern(site));
-                let (fence, reason) = (*fence, *reason);
-                self.queues.block(*wait, HostWait { began, ended: NEVER, fence, reason, site });
+            Event::HostWait { wait: number, fence, reason, site, stack, .. } => {
+                let wait = self.wait(time, *fence, site, *stack);
+                self.queues.block(*number, HostWait { reason: *reason, is_polled: false, ..wait });
+            }
+            Event::Poll { fence, awaits, site, stack, .. } => {
+                let poll = self.wait(time, *fence, site, *stack);
+                // The work may end between the question and its event.
+                if !self.queues.has_reached(*fence) {
+                    self.queues.polls.note(poll, *awaits);
+                }
             }
             Event::HostWake { wait, .. } => {
                 let now = self.tick(time);
@@ -182,12 +226,13 @@ impl History {
                 let now = self.tick(time);
                 self.graphics.iter_mut().for_each(|it| it.end(now, *lease, *fence));
             }
-            Event::SlowPath { path, bytes, site, .. } => {
-                let site = self.texts.intern(site);
-                self.detour(time, *path, *bytes, site);
+            Event::SlowPath { path, bytes, site, stack, .. } => {
+                let (site, stack) = self.origin(site, *stack);
+                self.detour(time, *path, *bytes, site, stack);
             }
             Event::OutOfMemory(failure) => {
-                self.fail(time, failure.requested_bytes, failure.budget, &failure.site);
+                let (site, stack) = self.origin(&failure.site, failure.stack);
+                self.fail(time, failure.requested_bytes, failure.budget, site).stack = stack;
             }
             Event::Lost { cause, .. } => {
                 let now = self.tick(time);
@@ -197,6 +242,7 @@ impl History {
             Event::Gap { .. } => self.gap(time),
             Event::End => {
                 self.tick(time);
+                self.queues.polls.mark();
                 self.finish();
             }
             _ => {

@@ -35,7 +35,7 @@ pub fn nonsense(seed: u64) -> History {
             0 => json!({"reserve": {"memory": memory, "kind": "device"}}),
             1 => json!({"release": {"memory": memory}}),
             2 | 3 => {
-                json!({"allocate": {"buffer": n(), "bytes": n(), "kind": "device", "block": memory, "site": site}})
+                json!({"allocate": {"buffer": n(), "bytes": n(), "kind": "device", "block": memory, "site": site, "stack": n() % 5}})
             }
             4 => json!({"free": {"buffer": n(), "awaits": [fence, [0, n()]], "site": site}}),
             5 => json!({"label": {"buffer": n(), "label": site}}),
@@ -61,6 +61,16 @@ pub fn nonsense(seed: u64) -> History {
             17 => {
                 json!({"hand_over": {"lease": n(), "buffer": n(), "bytes": n(), "access": "read", "copied": n() < 3, "site": site}})
             }
+            18 if n() < 2 => {
+                json!({"frame": {"frame": n() % 5, "caller": n() % 5, "function": site, "file": "a.rs", "line": 1}})
+            }
+            18 if n() < 3 => {
+                json!({"poll": {"fence": fence, "awaits": n() < 3, "site": site, "stack": n() % 5}})
+            }
+            18 if n() < 4 => {
+                json!({"part": {"buffer": n(), "offset": n(), "bytes": n(), "label": site, "site": site}})
+            }
+            18 if n() < 4 => json!({"part_end": {"buffer": n(), "offset": n()}}),
             18 => json!({"on_graphics": submit(n(), n())}),
             _ => json!({"mark": {"label": site}}),
         };

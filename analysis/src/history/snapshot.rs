@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 use tenure_core::{ByteSize, MemoryKind};
 
-use super::{Block, Buffer, History, Level, Text, Time, count};
+use super::{Block, Buffer, History, Level, Stack, Text, Time, count, parts::Part};
 
 /// The buffers and segments at one moment.
 #[derive(Debug, Default)]
@@ -19,6 +19,27 @@ pub struct Snapshot {
     pub buffers: Vec<Buffer>,
     /// By number.
     pub segments: Vec<Segment>,
+    /// By arena.
+    parts: Vec<Part>,
+}
+
+/// A buffer, or of an arena either one of its buffers or what those leave.
+#[derive(Clone, Copy, Debug)]
+pub struct Portion<'a> {
+    /// The index among the snapshot's buffers of the one that it is, or is in.
+    pub buffer: usize,
+    /// From 1 for an arena's buffers, and otherwise 0.
+    pub part: usize,
+    /// Its size.
+    pub bytes: u64,
+    /// When it was made, if that is known.
+    pub born: Option<Time>,
+    /// Its own.
+    pub label: Option<&'a Text>,
+    /// Where it was made.
+    pub site: &'a Text,
+    /// The calls that led there.
+    pub stack: Option<Stack>,
 }
 
 /// Memory that the pool has from the driver.
@@ -73,7 +94,8 @@ impl History {
 
         let segments = lay_out(self.reserved_runs(time), taken);
         let buffers = buffers.into_iter().cloned().collect();
-        Arc::new(Snapshot { time, level: self.levels.at(time), buffers, segments })
+        let (level, parts) = (self.levels.at(time), self.parts.at(time));
+        Arc::new(Snapshot { time, level, buffers, segments, parts })
     }
 
     /// By address, with neighbouring pages joined.
@@ -131,6 +153,43 @@ impl Snapshot {
         self.buffers.iter().filter(|buffer| buffer.freed > self.time)
     }
 
+    /// The buffer with this index, and then those that it holds if it is an arena. Their sizes add up to its own.
+    pub fn portions_of(&self, index: usize) -> impl Iterator<Item = Portion<'_>> {
+        let buffer = &self.buffers[index];
+        let parts =
+            &self.parts[self.parts.partition_point(|part| part.arena < buffer.generation)..];
+        let parts = &parts[..parts.partition_point(|part| part.arena == buffer.generation)];
+        let taken = total(parts.iter().map(|part| part.bytes));
+        // Views that overlap may have been labelled.
+        let fit = taken <= buffer.bytes && buffer.freed > self.time;
+        let whole = Portion {
+            buffer: index,
+            part: 0,
+            bytes: buffer.bytes - if fit { taken } else { 0 },
+            born: buffer.is_dated.then_some(buffer.born),
+            label: buffer.label.as_ref(),
+            site: &buffer.site,
+            stack: buffer.stack,
+        };
+        [whole].into_iter().chain(parts.iter().filter(move |_| fit).zip(1..).map(
+            move |(part, number)| Portion {
+                part: number,
+                bytes: part.bytes,
+                born: whole.born.and(Some(part.life.start)),
+                label: Some(&part.label),
+                site: &part.site,
+                stack: part.stack,
+                ..whole
+            },
+        ))
+    }
+
+    /// All the live bytes, oldest first.
+    pub fn portions(&self) -> impl Iterator<Item = Portion<'_>> {
+        let live = (0..self.buffers.len()).filter(|index| self.buffers[*index].freed > self.time);
+        live.flat_map(|index| self.portions_of(index))
+    }
+
     /// The sizes of the free blocks.
     pub fn holes(&self) -> impl Iterator<Item = u64> {
         let pieces = self.segments.iter().flat_map(|segment| &segment.pieces);
@@ -140,17 +199,17 @@ impl Snapshot {
     /// The `most` largest.
     pub(crate) fn holders(&self, most: usize) -> Vec<Holder> {
         let mut groups = FxHashMap::default();
-        for Buffer { label, site, bytes, born, .. } in self.live() {
-            let (total, buffers, _) = groups.entry((label, site)).or_insert((0u64, 0, *born));
-            *total = total.saturating_add(*bytes);
+        for (order, Portion { label, site, bytes, .. }) in self.portions().enumerate() {
+            let (total, buffers, _) = groups.entry((label, site)).or_insert((0u64, 0, order));
+            *total = total.saturating_add(bytes);
             *buffers += 1;
         }
         let mut groups = Vec::from_iter(groups);
-        groups.sort_unstable_by_key(|(_, (bytes, _, born))| (Reverse(*bytes), *born));
+        groups.sort_unstable_by_key(|(_, (bytes, _, order))| (Reverse(*bytes), *order));
         let largest = groups.into_iter().take(most);
         largest
             .map(|((label, site), (bytes, buffers, _))| Holder {
-                label: label.clone(),
+                label: label.cloned(),
                 site: site.clone(),
                 bytes,
                 buffers,

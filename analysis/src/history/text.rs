@@ -11,8 +11,9 @@ use std::{
 use rustc_hash::FxHashSet;
 use serde::{Serialize, Serializer};
 
-/// Longer text is cut to this many characters.
+/// Longer text loses its middle, so that a path keeps its file and line.
 const MAX_CHARS: usize = 300;
+const KEPT_AT_END: usize = 120;
 
 /// Text from a trace, in one word. Two of one history are equal if they are the same allocation.
 #[derive(Clone)]
@@ -56,10 +57,14 @@ impl Texts {
 pub fn printable(text: &str) -> String {
     let is_command =
         |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    let mut characters = text.chars().map(|c| if is_command(c) { '\u{fffd}' } else { c });
-    let mut shown: String = characters.by_ref().take(MAX_CHARS).collect();
-    shown.extend(characters.next().map(|_| '…'));
-    shown
+    let characters = || text.chars().map(|c| if is_command(c) { '\u{fffd}' } else { c });
+    match text.chars().count() {
+        ..=MAX_CHARS => characters().collect(),
+        length => {
+            let start = characters().take(MAX_CHARS - KEPT_AT_END - 1);
+            start.chain(['…']).chain(characters().skip(length - KEPT_AT_END)).collect()
+        }
+    }
 }
 
 impl Deref for Text {

@@ -5,7 +5,7 @@ use tenure_core::{Buffer, ByteSize, MemoryKind, Queue};
 
 use super::null::{self, Call, Calls};
 use crate::{
-    history::{Block, Clock, History, Source, count, total},
+    history::{Block, Clock, History, Source, Tool, count, total},
     workload::{Action, FileError, Problem, Step, Workload},
 };
 
@@ -20,7 +20,12 @@ pub(super) fn run(workload: &mut dyn Workload) -> Result<History, FileError> {
     let calls = Calls::default();
     let queue = null::open(&calls).map_err(Problem::Pool)?.queue();
     let device = "CSV file on a simulated pool".into();
-    let history = History::new(Source { device, clock: Clock::Events, ..Source::default() });
+    let history = History::new(Source {
+        device,
+        clock: Clock::Events,
+        tool: Tool::Table,
+        ..Source::default()
+    });
     let mut simulation = Simulation { history, queue, calls, live: FxHashMap::default() };
     let cut = loop {
         match workload.next_step() {

@@ -19,20 +19,28 @@ pub(crate) enum Problem {
     Empty,
     #[error("this is {what}, not a Tenure trace, a CSV file or a PyTorch snapshot; {remedy}")]
     Foreign { what: &'static str, remedy: &'static str },
-    #[error("this is a pickle, which cannot be replayed; `tenure report` reads PyTorch snapshots")]
+    #[error(
+        "this is a pickle or a snapshot, which cannot be replayed; `tenure report` reads PyTorch snapshots"
+    )]
     NotReplayable,
+    #[error("the zip file cannot be read ({0}); unpack it first, or copy it again")]
+    Zip(zip::result::ZipError),
+    #[error("the zip file holds {0} files, not one; unpack it, and open one of them{names}", names = list(.1))]
+    NotOneFile(usize, Vec<Excerpt>),
     #[error("{0}")]
     Trace(String),
     #[error(transparent)]
     Pool(tenure_core::Error),
 
     #[error(transparent)]
-    Pickle(#[from] crate::import::PickleFault),
+    Data(#[from] crate::import::DataFault),
+    #[error("the snapshot is over the limit of 64 Mi events; record with a smaller `max_entries`")]
+    TooManyEvents,
     #[error(
-        "this pickle is not a PyTorch memory snapshot: {0}; write one with `torch.cuda.memory._dump_snapshot`"
+        "this is not a PyTorch memory snapshot: {0}; write one with `torch.cuda.memory._dump_snapshot`"
     )]
     NotSnapshot(String),
-    #[error("this pickle is cut off, with no whole PyTorch segment before the cut; copy it again")]
+    #[error("this file is cut off, with no whole PyTorch segment before the cut; copy it again")]
     CutTooEarly,
     #[error("the snapshot has nothing of device {wanted}; choose one of {present:?}")]
     NoSuchDevice { wanted: u64, present: Vec<u64> },
@@ -89,6 +97,11 @@ pub(crate) enum Problem {
     Backwards { lower: u64, upper: u64 },
     #[error("there are over {0} rows, which this form has to sort in memory; use `op,id,bytes`")]
     TooManyRows(usize),
+}
+
+fn list(names: &[Excerpt]) -> String {
+    let lead = |index| if index == 0 { ", such as" } else { "," };
+    names.iter().enumerate().map(|(index, name)| format!("{} {name}", lead(index))).collect()
 }
 
 impl Problem {

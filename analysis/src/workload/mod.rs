@@ -6,6 +6,7 @@ mod ledger;
 mod source;
 mod trace;
 mod utf16;
+mod wrapping;
 
 use std::{io::Read, sync::Arc};
 
@@ -86,7 +87,7 @@ pub(crate) fn of_source<'a>(source: Source<'a>) -> Result<Box<dyn Workload + 'a>
     match source.content {
         Content::Trace => Ok(Box::new(trace::Allocations::new(source.input)?)),
         Content::Table => csv::open(source.input),
-        Content::Pickle => Err(Problem::NotReplayable.into()),
+        Content::Pickle | Content::Json => Err(Problem::NotReplayable.into()),
     }
 }
 

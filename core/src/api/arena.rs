@@ -20,7 +20,7 @@ use crate::{
 
 /// A fixed amount of memory that hands out buffers by moving a cursor, and frees all at once.
 ///
-/// Its buffers are views of one allocation, and share its label and its generation.
+/// Its buffers are views of one allocation, and share its generation. In errors they share a label too.
 /// [`Buffer::free`] drops only the handle; the memory comes back at the next [`reset`](Self::reset).
 ///
 /// On wgpu, a launch that reads one of them and writes another takes the
@@ -79,8 +79,8 @@ impl Arena {
         Ok(Buffer::of_arena(&self.whole, if bytes == 0 { 0 } else { start }, bytes))
     }
 
-    /// Kills every buffer that it has handed out, and starts again, in constant time. Work in
-    /// flight finishes before the next buffers' work touches the same bytes. Never waits.
+    /// Kills every buffer that it has handed out, and starts again, in constant time but for those
+    /// that have labels. Work in flight finishes before the next buffers' work touches the same bytes. Never waits.
     ///
     /// # Errors
     /// [`Error::Held`] if any of its buffers is held, [`Error::InCapture`] and [`Error::DeviceLost`].

@@ -94,10 +94,16 @@ impl<T: Pod> Buffer<T> {
         !self.raw.writable
     }
 
-    /// Names the whole allocation in errors and traces, and returns the buffer.
+    /// Names the whole allocation in errors and traces, and returns the buffer. In traces, each buffer of
+    /// an [arena](crate::Arena) has a label of its own.
     #[must_use]
+    #[track_caller]
     pub fn labelled(self, label: impl Into<Arc<str>>) -> Self {
-        self.raw.allocation.set_label(label.into());
+        let allocation = &self.raw.allocation;
+        match allocation.is_arena() {
+            true => allocation.label_part(&self.raw, label.into(), Location::caller()),
+            false => allocation.set_label(label.into()),
+        }
         self
     }
 

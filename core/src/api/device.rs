@@ -80,8 +80,13 @@ impl Device {
     /// Gives idle memory and staging back to the driver, and returns the bytes that left the pool.
     /// It does not wait: to include memory that work still uses, wait for [`idle`](Self::idle) first.
     pub fn trim(&self) -> u64 {
-        self.core.streams().for_each(|stream| stream.trim(&self.core));
-        self.core.allocator.trim()
+        let companion = self.core.link.get().and_then(|link| link.companion.as_ref());
+        let trim = |device: &Arc<DeviceCore>| {
+            device.streams().for_each(|stream| stream.trim(device));
+            device.allocator.trim()
+        };
+        companion.into_iter().for_each(|companion| _ = trim(companion));
+        trim(&self.core)
     }
 
     /// Its counters, now.

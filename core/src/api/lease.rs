@@ -101,6 +101,9 @@ impl Queue {
         match link.and_then(|link| Some((link, link.companion.as_ref()?))) {
             Some(both) if raw.bytes > 0 => {
                 let departure = self.core.depart(both, held, caller)?;
+                if departure.needs_no_wait() {
+                    return Ok(Begun::Lent(Lease::to_graphics(departure.arrive()?, self.clone())));
+                }
                 Ok(Begun::OnItsWay(Box::new((departure, self.clone()))))
             }
             _ => self.lend(held, caller).map(Begun::Lent),

@@ -132,7 +132,7 @@ impl Queue {
         for &fence in fences {
             match self.core.device.point_of(fence) {
                 Some(point) => points.include(point),
-                None if fence.is_reached()? => {}
+                None if fence.test()? => {}
                 None if CAN_BLOCK => {
                     self.core.device.note_slow_path(SlowPath::ForeignFence, 0, Location::caller());
                     fence.block(None, WaitReason::Fence, Location::caller())?;

@@ -108,7 +108,7 @@ impl Driver {
 
     pub fn note_slow_path(&self, path: SlowPath, bytes: u64, caller: Caller) {
         self.counters.slow_paths[path as usize].increment();
-        self.recorder.emit(|| Event::SlowPath { path, bytes, site: caller.into() });
+        self.recorder.emit(|| Event::SlowPath { path, bytes, site: caller.into(), stack: None });
     }
 
     /// The user's view of a backend's failure.

@@ -29,6 +29,9 @@ pub struct Passed {
 ///
 /// Each signal is queued before its wait, so no wait depends on a later call.
 pub trait Graphics: Send + Sync {
+    /// The most that it allocates at once.
+    fn most_bytes(&self) -> u64;
+
     /// `bytes` is a multiple of 4, and not zero.
     fn allocate(&self, bytes: u64) -> Result<Exported, Fault>;
 

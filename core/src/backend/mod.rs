@@ -16,6 +16,7 @@ mod health;
 mod host_memory;
 mod list;
 mod parameter;
+mod polls;
 mod rules;
 mod signal;
 mod stamp;

@@ -27,6 +27,8 @@ pub struct Rules {
     pub paging: Option<Paging>,
     /// Shareable memory comes in multiples of this.
     pub shareable_unit: u64,
+    /// The pool rounds no request for drawable memory up beyond this.
+    pub most_drawable_bytes: u64,
 }
 
 /// The shape of a backend's address ranges.
@@ -51,6 +53,7 @@ impl Default for Rules {
             loops_over_workgroups: false,
             paging: None,
             shareable_unit: 4096,
+            most_drawable_bytes: u64::MAX,
         }
     }
 }

@@ -67,7 +67,7 @@ struct Reporter {
 
 impl Signal {
     pub(crate) fn new(owner: Weak<dyn Owner>, stream: StreamId, health: Arc<Health>) -> Self {
-        let timeline = Timeline::take_over(owner, stream);
+        let timeline = Timeline::take_over(owner, stream, health.recorder.clone());
         health.watch(timeline);
         Self(Arc::new(Reporter {
             timeline,

@@ -15,10 +15,10 @@ use std::{
     thread::{self, Thread},
 };
 
-use super::fault::Object;
+use super::{fault::Object, polls::Polls};
 use crate::{
     foreign::{self, Foreign, Mutex, is_reserved_thread},
-    trace::{Ongoing, WaitReason},
+    trace::{Ongoing, Recorder, WaitReason},
     values::{
         CAN_BLOCK, Caller, Deadline, Error, FORKED, Patience, Point, Process, Result, StreamId,
     },
@@ -94,6 +94,7 @@ pub(crate) struct Timeline {
     failure: OnceLock<Error>,
     owner: Mutex<Option<(Weak<dyn Owner>, StreamId)>>,
     waiting: Mutex<Waiting>,
+    polls: Mutex<Option<Polls>>,
 }
 
 #[derive(Default)]
@@ -126,12 +127,17 @@ pub(crate) struct Registration {
 }
 
 impl Timeline {
-    pub(super) fn take_over(owner: Weak<dyn Owner>, stream: StreamId) -> &'static Self {
+    pub(super) fn take_over(
+        owner: Weak<dyn Owner>,
+        stream: StreamId,
+        recorder: Arc<Recorder>,
+    ) -> &'static Self {
         let timeline = SPARE.lock().pop().unwrap_or_else(|| Box::leak(Box::default()));
         timeline.inherited.store(timeline.submitted(), Ordering::Relaxed);
         timeline.process.store(Process::current().0, Ordering::Relaxed);
         timeline.launches_done.store(0, Ordering::Relaxed);
         *timeline.owner.lock() = Some((owner, stream));
+        *timeline.polls.lock() = Some(Polls::new(recorder, stream));
         timeline
     }
 
@@ -148,6 +154,7 @@ impl Timeline {
     pub(super) fn give_up(&'static self) {
         self.drop_kept_if_lost();
         *self.owner.lock() = None;
+        *self.polls.lock() = None;
         if self.failure.get().is_none() {
             SPARE.lock().push(self);
         }
@@ -157,6 +164,13 @@ impl Timeline {
     pub fn owner(&self) -> Option<(Arc<dyn Owner>, StreamId)> {
         let owner = self.is_in_this_process().then(|| self.owner.lock())?;
         owner.as_ref().and_then(|(device, stream)| Some((device.upgrade()?, *stream)))
+    }
+
+    /// The program has found that `value` is not reached, and `awaits` it or will ask again.
+    pub fn note_poll(&self, value: u64, awaits: bool, caller: Caller) {
+        if self.is_in_this_process() {
+            self.polls.lock().iter_mut().for_each(|polls| polls.note(value, awaits, caller));
+        }
     }
 
     fn is_in_this_process(&self) -> bool {

@@ -78,6 +78,9 @@ impl DeviceCore {
         let name = format!("{} ({} device #{number})", info.name, info.backend);
         restrict(&mut info.capabilities, options);
         let driver = Arc::new(Driver::new(backend, info, rules, name, options.is_timed()));
+        if options.takes_stacks() {
+            driver.recorder.take_stacks();
+        }
         if options.is_timed() && !driver.info.capabilities.timestamps {
             log::warn!("{} has no timestamps, so its work is not timed", driver.health.name);
         }
@@ -202,7 +205,7 @@ impl Owner for DeviceCore {
 
     fn note_wait(&self, fence: Point, reason: WaitReason, caller: Caller) -> Ongoing {
         let wait = self.counters.host_waits.increment();
-        let beginning = Event::HostWait { wait, fence, reason, site: caller.into() };
+        let beginning = Event::HostWait { wait, fence, reason, site: caller.into(), stack: None };
         self.recorder.begin(beginning, Event::HostWake { wait })
     }
 

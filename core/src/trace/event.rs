@@ -41,7 +41,8 @@ impl Header {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Record(pub u64, pub Event);
 
-/// Something that happened. A `buffer` is named by its [generation](crate::Buffer::generation).
+/// Something that happened. A `buffer` is named by its [generation](crate::Buffer::generation), and a
+/// `stack`, if [those are taken](crate::DeviceOptions::stacks), by its innermost [frame](Self::Frame).
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -55,10 +56,32 @@ pub enum Event {
     Release { memory: Placement },
     /// A buffer was made in `block`, which an empty one has none of.
     #[non_exhaustive]
-    Allocate { buffer: u64, bytes: u64, kind: MemoryKind, block: Option<Placement>, site: Site },
+    Allocate {
+        buffer: u64,
+        bytes: u64,
+        kind: MemoryKind,
+        block: Option<Placement>,
+        site: Site,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        stack: Option<u32>,
+    },
     /// A buffer was given a label.
     #[non_exhaustive]
     Label { buffer: u64, label: Arc<str> },
+    /// One of the buffers of the arena `buffer` was given a label.
+    #[non_exhaustive]
+    Part {
+        buffer: u64,
+        offset: u64,
+        bytes: u64,
+        label: Arc<str>,
+        site: Site,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        stack: Option<u32>,
+    },
+    /// That part ended, with a reset or with its arena.
+    #[non_exhaustive]
+    PartEnd { buffer: u64, offset: u64 },
     /// A buffer's size or block changed, by growth or truncation.
     #[non_exhaustive]
     Resize { buffer: u64, bytes: u64, block: Option<Placement> },
@@ -113,10 +136,36 @@ pub enum Event {
     Reach { fence: Point },
     /// A thread began to block on `fence`. `wait` numbers the wait.
     #[non_exhaustive]
-    HostWait { wait: u64, fence: Point, reason: WaitReason, site: Site },
+    HostWait {
+        wait: u64,
+        fence: Point,
+        reason: WaitReason,
+        site: Site,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        stack: Option<u32>,
+    },
     /// That thread went on.
     #[non_exhaustive]
     HostWake { wait: u64 },
+    /// The program asked after `fence`, which was not reached, and `awaits` it or will ask again. At most
+    /// one is told in a millisecond, besides the first await of each fence.
+    #[non_exhaustive]
+    Poll {
+        fence: Point,
+        awaits: bool,
+        site: Site,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        stack: Option<u32>,
+    },
+    /// Defines `frame` for later events: `function`, which the frame `caller` called, is at this line.
+    #[non_exhaustive]
+    Frame {
+        frame: u32,
+        caller: Option<u32>,
+        function: Arc<str>,
+        file: Option<Arc<str>>,
+        line: Option<u32>,
+    },
     /// Another device draws this one's buffers.
     Drawing(Box<Drawing>),
     /// An event of that device, whose buffers, segments and timelines have numbers of their own.
@@ -130,7 +179,13 @@ pub enum Event {
     HandBack { lease: u64, fence: Option<Point> },
     /// `bytes` took a slow path.
     #[non_exhaustive]
-    SlowPath { path: SlowPath, bytes: u64, site: Site },
+    SlowPath {
+        path: SlowPath,
+        bytes: u64,
+        site: Site,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        stack: Option<u32>,
+    },
     /// An allocation failed.
     OutOfMemory(Box<OutOfMemory>),
     /// The device was lost.
@@ -157,6 +212,19 @@ fn not_nested<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Box<Event>, 
 impl Event {
     pub(crate) fn on_graphics(self) -> Self {
         Self::OnGraphics(Box::new(self))
+    }
+
+    /// Its stack, if it is of a kind that has one.
+    pub(super) fn stack_mut(&mut self) -> Option<&mut Option<u32>> {
+        match self {
+            Self::Allocate { stack, .. }
+            | Self::Part { stack, .. }
+            | Self::HostWait { stack, .. }
+            | Self::Poll { stack, .. }
+            | Self::SlowPath { stack, .. } => Some(stack),
+            Self::OutOfMemory(failure) => Some(&mut failure.stack),
+            _ => None,
+        }
     }
 
     /// Whether it tells that work has ended, which the reader of a trace may be waiting for.

@@ -10,6 +10,7 @@ mod reader;
 mod recorder;
 mod recording;
 mod sink;
+mod stack;
 mod writer;
 
 pub use event::{BufferAccess, Event, Header, Placement, Record, VERSION, Verb, WaitReason};

@@ -9,11 +9,13 @@ use std::{
     },
 };
 
+use rustc_hash::FxHashMap;
 use web_time::Instant;
 
 use super::{
     event::{Event, Header},
     sink::Sink,
+    stack,
 };
 use crate::{foreign::Mutex, values::Process};
 
@@ -32,6 +34,7 @@ pub(crate) struct Recorder {
     /// The one that has its threads.
     pub process: Process,
     on: AtomicBool,
+    takes_stacks: AtomicBool,
     outlets: Mutex<Outlets>,
     /// That of the device which this one draws for.
     principal: OnceLock<Arc<Self>>,
@@ -45,6 +48,8 @@ struct Outlets {
     /// The waits and shares going on. A program that hangs in one is just what a viewer attaches to.
     ongoing: BTreeMap<u64, Event>,
     begun: u64,
+    /// Of the live buffers, for a trace that begins later.
+    stacks: FxHashMap<u64, u32>,
 }
 
 /// Something that a trace shows from one event to another. Dropping this ends it.
@@ -55,7 +60,14 @@ pub(crate) struct Ongoing {
 }
 
 impl Outlets {
-    fn distribute(&self, event: Event) {
+    fn distribute(&mut self, event: Event) {
+        match event {
+            Event::Allocate { buffer, stack: Some(stack), .. } => {
+                _ = self.stacks.insert(buffer, stack)
+            }
+            Event::Free { buffer, .. } => _ = self.stacks.remove(&buffer),
+            _ => {}
+        }
         if let Some((last, others)) = self.sinks.split_last() {
             others.iter().for_each(|sink| sink.push(event.clone()));
             last.push(event);
@@ -82,8 +94,24 @@ impl Recorder {
         if let Some(principal) = self.principal.get() {
             principal.emit(|| event.on_graphics());
         } else if self.process.is_current() {
+            let event = self.with_stack(event);
             self.outlets.lock().distribute(event);
         }
+    }
+
+    fn with_stack(&self, mut event: Event) -> Event {
+        if self.takes_stacks.load(Ordering::Relaxed)
+            && let Some(stack) = event.stack_mut()
+        {
+            *stack = stack::take();
+        }
+        event
+    }
+
+    /// Its device has no memory yet. It stays on, since a viewer may come for any buffer's stack.
+    pub fn take_stacks(&self) {
+        self.takes_stacks.store(true, Ordering::Relaxed);
+        self.on.store(true, Ordering::Relaxed);
     }
 
     /// Sends all its events to `principal` from now on. Its device has no memory yet.
@@ -103,6 +131,7 @@ impl Recorder {
         if let Some(principal) = self.principal.get() {
             return principal.begin(beginning.on_graphics(), end.on_graphics());
         }
+        let beginning = self.with_stack(beginning);
         let outlets = &mut *self.outlets.lock();
         outlets.begun += 1;
         outlets.ongoing.insert(outlets.begun, beginning.clone());
@@ -111,8 +140,13 @@ impl Recorder {
     }
 
     /// Gives `sink` the present state, and every event from then on.
-    pub(super) fn restate(&self, sink: &Arc<Sink>, history: Vec<Event>) {
+    pub(super) fn restate(&self, sink: &Arc<Sink>, mut history: Vec<Event>) {
         let outlets = &mut *self.outlets.lock();
+        for event in &mut history {
+            if let Event::Allocate { buffer, stack, .. } = event {
+                *stack = outlets.stacks.get(buffer).copied();
+            }
+        }
         if sink.restate(history.into_iter().chain(outlets.ongoing.values().cloned())) {
             outlets.sinks.push(sink.clone());
             self.on.store(true, Ordering::Relaxed);
@@ -122,7 +156,8 @@ impl Recorder {
     pub(super) fn remove(&self, sink: &Arc<Sink>) {
         let sinks = &mut self.outlets.lock().sinks;
         sinks.retain(|known| !Arc::ptr_eq(known, sink));
-        self.on.store(!sinks.is_empty(), Ordering::Relaxed);
+        let is_wanted = !sinks.is_empty() || self.takes_stacks.load(Ordering::Relaxed);
+        self.on.store(is_wanted, Ordering::Relaxed);
     }
 
     /// Oldest first.

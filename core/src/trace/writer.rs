@@ -10,6 +10,7 @@ use super::{
     event::{Header, Record},
     recorder::Subject,
     sink::{Overflow, Sequel, Sink, Writer},
+    stack::Namer,
 };
 use crate::{
     foreign::{self, Mutex},
@@ -20,6 +21,7 @@ struct Output {
     lines: BufWriter<Box<dyn Write + Send>>,
     header: Option<Header>,
     records: Vec<Record>,
+    namer: Namer,
 }
 
 /// Starts a trace of `subject`, beginning with all that is live now.
@@ -29,7 +31,8 @@ pub(super) fn start_trace(
     overflow: Overflow,
 ) -> Result<Arc<Sink>> {
     let (sink, lines) = (Sink::new(overflow), BufWriter::with_capacity(1 << 16, output));
-    let output = Output { lines, header: Some(subject.header()), records: Vec::new() };
+    let header = Some(subject.header());
+    let output = Output { lines, header, records: Vec::new(), namer: Namer::default() };
     let writer = if cfg!(target_family = "wasm") {
         let output = Mutex::new(Some(output));
         Writer::Inline(Box::new(move |sink| write_inline(sink, &output)))
@@ -96,7 +99,10 @@ impl Output {
             return Ok(None);
         }
         self.header.take().map_or(Ok(()), |header| write_line(&mut self.lines, &header))?;
-        self.records.drain(..).try_for_each(|record| write_line(&mut self.lines, &record))?;
+        for mut record in self.records.drain(..) {
+            let frames = self.namer.name(&mut record);
+            frames.iter().chain([&record]).try_for_each(|it| write_line(&mut self.lines, it))?;
+        }
         self.lines.flush().map(|()| Some(sequel))
     }
 }

@@ -32,6 +32,7 @@ pub struct DeviceOptions {
     #[doc(hidden)]
     pub is_companion: bool,
     timing: Option<bool>,
+    stacks: Option<bool>,
 }
 
 impl DeviceOptions {
@@ -92,10 +93,21 @@ impl DeviceOptions {
         Self { timing: Some(timing), ..self }
     }
 
+    /// Gives the allocations, waits and slow paths in its traces their whole call stacks, except in a
+    /// browser. The default is what `TENURE_STACKS` says.
+    #[must_use]
+    pub fn stacks(self, stacks: bool) -> Self {
+        Self { stacks: Some(stacks), ..self }
+    }
+
     /// Makes a lease that would be [a copy](crate::SlowPath::CopiedLease) an error.
     #[must_use]
     pub fn refuse_copied_leases(self, refuses_copied_leases: bool) -> Self {
         Self { refuses_copied_leases, ..self }
+    }
+
+    pub(crate) fn takes_stacks(&self) -> bool {
+        self.stacks.unwrap_or_else(|| is_switched_on("TENURE_STACKS"))
     }
 
     #[doc(hidden)]

@@ -121,6 +121,11 @@ impl QueueCore {
 }
 
 impl Departure {
+    /// Whether the devices wait for each other, so that it can [arrive](Self::arrive) at once.
+    pub fn needs_no_wait(&self) -> bool {
+        matches!(&self.way, Way::Shared(shared) if shared.by_semaphores)
+    }
+
     /// Never waits.
     pub fn advance(&mut self) -> Result<Advance> {
         self.needs.advance()

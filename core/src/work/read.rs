@@ -147,7 +147,7 @@ impl ReadBack {
         }
         self.stage(state, Overdraft::OnePiece)?;
         let Some(&value) = state.staged.front() else { return Ok(Next::Done) };
-        if !stream.fence(value).is_reached()? {
+        if !stream.fence(value).test()? {
             return Ok(Next::After(stream.fence(value)));
         }
         state.staged.pop_front();
@@ -264,7 +264,7 @@ impl Advance {
     /// For something that only waits for `fences`.
     pub fn past(fences: &[Fence]) -> Result<Self> {
         for fence in fences {
-            if !fence.is_reached()? {
+            if !fence.test()? {
                 return Ok(Self::Needs(*fence));
             }
         }

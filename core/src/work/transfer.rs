@@ -100,7 +100,7 @@ impl Relay {
             match self.read.next_piece(&mut self.piece)? {
                 Next::Piece { start, bytes } => (self.start, self.unwritten) = (start, 0..bytes),
                 Next::After(fence) => return Ok(Advance::Needs(fence)),
-                Next::Done if self.written.is_reached()? => return Ok(Advance::Done),
+                Next::Done if self.written.test()? => return Ok(Advance::Done),
                 Next::Done => return Ok(Advance::Needs(self.written)),
             }
         }

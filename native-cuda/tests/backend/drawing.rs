@@ -45,6 +45,10 @@ struct Drawer {
 
 impl Drawer {
     fn new(has_semaphores: bool) -> Self {
+        Self::within(wgpu::Limits::default(), has_semaphores)
+    }
+
+    fn within(required_limits: wgpu::Limits, has_semaphores: bool) -> Self {
         static INSTANCE: LazyLock<wgpu::Instance> = LazyLock::new(|| {
             wgpu::Instance::new(wgpu::InstanceDescriptor {
                 backends: wgpu::Backends::VULKAN,
@@ -55,9 +59,10 @@ impl Drawer {
         let lavapipe =
             wgpu::RequestAdapterOptions { force_fallback_adapter: true, ..Default::default() };
         let adapter = pollster::block_on(INSTANCE.request_adapter(&lavapipe)).unwrap();
+        let wanted = &wgpu::DeviceDescriptor { required_limits, ..Default::default() };
         let (gpu, submit) = match has_semaphores {
-            true => pollster::block_on(web::request_device(&adapter, &Default::default())).unwrap(),
-            false => pollster::block_on(adapter.request_device(&Default::default())).unwrap(),
+            true => pollster::block_on(web::request_device(&adapter, wanted)).unwrap(),
+            false => pollster::block_on(adapter.request_device(wanted)).unwrap(),
         };
         let own = web::adopt(&gpu, &submit, &DeviceOptions::new()).unwrap();
         Self {
@@ -101,6 +106,32 @@ fn descriptors() -> usize {
 }
 
 promises! {
+    fn two_threads_end_leases_at_once(_) {
+        both_ways(|drawer| {
+            let (_device, queue) = drawer.cuda()?;
+            let lease_often = || {
+                let own = queue.zeros::<u32>(1)?;
+                (0..3000).try_for_each(|_| queue.lease(&own, Access::Read).map(drop))
+            };
+            std::thread::scope(|scope| {
+                let other = scope.spawn(lease_often);
+                lease_often().and(other.join().unwrap())
+            })
+        })?;
+    }
+
+    fn the_largest_buffer_that_wgpu_takes_is_drawable_and_a_pending_lease_outlives_its_free(_) {
+        both_ways(|drawer| {
+            let most = wgpu::Limits { max_buffer_size: 10_000_000, ..Default::default() };
+            let drawer = Drawer::within(most, drawer.has_semaphores);
+            let (_device, queue) = drawer.cuda()?;
+            let x = queue.unspecified::<u8>(10_000_000)?;
+            let lease = queue.lease_when_ready(&x, Access::Read);
+            x.free();
+            lease.wait().map(drop)
+        })?;
+    }
+
     fn ten_thousand_hand_overs_each_way_are_right(_) {
         both_ways(|drawer| {
             let (device, queue) = drawer.cuda()?;

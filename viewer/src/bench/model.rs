@@ -15,6 +15,7 @@ pub(super) const BENCHMARKS: &[Benchmark] = &[
     Benchmark { name: "arena", run: arena },
     Benchmark { name: "file", run: file },
     Benchmark { name: "recording", run: recording },
+    Benchmark { name: "stacks", run: stacks },
     Benchmark { name: "timing", run: timing },
 ];
 
@@ -83,6 +84,25 @@ fn recording(device: &Device) -> Outcome<Vec<Row>> {
     let names = ["A launch, while recording to a file", "not recording"];
     let row = ROUNDS.compare(names, LAUNCHES, launches(device, true)?, launches(device, false)?)?;
     Ok(vec![row.aiming_for(Target::Speed(1.0 / 1.1))])
+}
+
+/// The whole of an allocation and its free is held to what a stack may cost.
+fn stacks(device: &Device) -> Outcome<Vec<Row>> {
+    const CALLS: u32 = 32;
+    const BUFFERS: u64 = 10_000;
+    #[inline(never)]
+    fn deep<T>(calls: u32, work: &mut dyn FnMut() -> T) -> T {
+        black_box(if calls == 0 { work() } else { deep(calls - 1, work) })
+    }
+    let options = DeviceOptions::new().backend(device.info().backend).index(device.info().index);
+    let queue = Device::open(&options.stacks(true)).wait()?.queue();
+    let mut ours = repeated(BUFFERS, || Ok(queue.zeros::<u8>(4096)?));
+    let mut theirs = repeated(BUFFERS, || Ok(std::backtrace::Backtrace::force_capture()));
+    let names =
+        ["Allocate and free with a stack of over 32 calls", "`Backtrace::force_capture` alone"];
+    let row =
+        ROUNDS.compare(names, BUFFERS, || deep(CALLS, &mut ours), || deep(CALLS, &mut theirs))?;
+    Ok(vec![row.aiming_for(Target::AtMost(3e-6))])
 }
 
 fn timing(device: &Device) -> Outcome<Vec<Row>> {

@@ -3,6 +3,7 @@
 mod bench;
 mod device_choice;
 mod devices;
+mod diff;
 mod export;
 mod files;
 mod output;
@@ -47,6 +48,8 @@ enum Command {
     Replay(replay::Arguments),
     /// Print the totals of a file, and its leaks, failed allocations, stalls and slow paths
     Report(report::Arguments),
+    /// Compare the memory of two runs, or of two moments of one
+    Diff(diff::Arguments),
     /// Convert a file for Perfetto
     Export(export::Arguments),
     /// Run the conformance suite on this machine's devices
@@ -80,6 +83,7 @@ pub fn main() -> ExitCode {
         Some(Command::Devices(arguments)) => arguments.run(),
         Some(Command::Replay(arguments)) => arguments.run(),
         Some(Command::Report(arguments)) => arguments.run(),
+        Some(Command::Diff(arguments)) => arguments.run(),
         Some(Command::Export(arguments)) => arguments.run(),
         Some(Command::Bench(arguments)) => arguments.run(),
         Some(Command::Selftest(arguments)) => arguments.run(),

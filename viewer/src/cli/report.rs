@@ -25,6 +25,9 @@ impl Arguments {
         let imported = self.subject.open()?;
         let report = Report::new(&imported.history);
         output::print_as(self.json, &report)?;
+        if self.fail_on_leak && self.json {
+            report.caveats.iter().for_each(output::tell);
+        }
         let leak = self.fail_on_leak.then(|| leak(&report, imported.is_whole_run)).flatten();
         let peak = self.max_peak.and_then(|limit| excess(report.peak_live_bytes, limit));
         let breaches = leak.into_iter().chain(peak).reduce(|first, next| first + "; " + &next);

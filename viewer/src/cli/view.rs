@@ -11,7 +11,7 @@ use tenure_analysis::{
     report::Report,
 };
 
-use super::{Stop, output};
+use super::{Stop, diff, files, output};
 use crate::demo::{Demo, Switches};
 #[cfg(feature = "window")]
 use crate::window;
@@ -40,6 +40,9 @@ pub(super) struct DemoArguments {
 pub(super) struct ViewArguments {
     /// A Tenure trace, a CSV file of allocations, or a PyTorch memory snapshot
     file: PathBuf,
+    /// Another run, to compare it with
+    #[arg(long, value_name = "FILE")]
+    against: Option<PathBuf>,
 }
 
 #[derive(Args)]
@@ -52,6 +55,9 @@ pub(super) struct AttachArguments {
     /// With no display, how long to follow it before printing the report
     #[arg(long, default_value_t = 3)]
     seconds: u32,
+    /// At the end, save all that was seen as a trace
+    #[arg(long, value_name = "FILE")]
+    save: Option<PathBuf>,
 }
 
 impl DemoArguments {
@@ -76,7 +82,11 @@ impl DemoArguments {
 
 impl ViewArguments {
     pub fn run(self) -> Result<(), Stop> {
-        let Err(why) = window::file(&self.file) else { return Ok(()) };
+        let Err(why) = window::file(&self.file, self.against.as_deref()) else { return Ok(()) };
+        if let Some(before) = self.against {
+            output::tell(format_args!("No window, as {why}. Here is what differs."));
+            return diff::Arguments::of_runs(before, self.file).run();
+        }
         let history = import::open(&self.file, None)?.history;
         output::tell(format_args!("No window, as {why}. Here is the report."));
         print_report(&history)
@@ -86,14 +96,25 @@ impl ViewArguments {
 impl AttachArguments {
     pub fn run(self) -> Result<(), Stop> {
         let program = self.choose(attach::programs()?)?;
-        let Err(why) = window::program(&program) else { return Ok(()) };
-        let (pid, seconds) = (program.pid, self.seconds);
-        output::tell(format_args!("No window, as {why}. Following process {pid} for {seconds} s."));
-        let history = Live::follow(program.connect()?)?.finish(Duration::from_secs(seconds.into()));
-        if history.source.backend.is_none() {
-            return Err(Stop::Failure(format!("process {pid} sent no trace; is it stopped?")));
+        let (pid, seconds, mut spool) = (program.pid, self.seconds, None);
+        let mut follow =
+            || Live::follow(program.connect()?).inspect(|live| spool = Some(live.spool.clone()));
+        if let Err(why) = window::program(&format!("process {pid}"), &mut follow) {
+            output::tell(format_args!(
+                "No window, as {why}. Following process {pid} for {seconds} s."
+            ));
+            let history = follow()?.finish(Duration::from_secs(seconds.into()));
+            if history.source.backend.is_none() {
+                return Err(Stop::Failure(format!("process {pid} sent no trace; is it stopped?")));
+            }
+            print_report(&history)?;
         }
-        print_report(&history)
+        let Some((path, spool)) = self.save.zip(spool) else { return Ok(()) };
+        let missing = spool.save(&path).map_err(|error| files::cannot_write(&path, error))?;
+        missing
+            .into_iter()
+            .for_each(|why| output::tell(format_args!("Only its first part is saved: {why}.")));
+        Ok(())
     }
 
     fn choose(&self, programs: Vec<attach::Program>) -> Result<attach::Program, Stop> {
@@ -138,11 +159,11 @@ mod window {
         Err(WHY)
     }
 
-    pub fn file(_: &std::path::Path) -> Result<(), &'static str> {
+    pub fn file(_: &std::path::Path, _: Option<&std::path::Path>) -> Result<(), &'static str> {
         Err(WHY)
     }
 
-    pub fn program(_: &attach::Program) -> Result<(), &'static str> {
+    pub fn program(_: &str, _: impl FnOnce() -> std::io::Result<Live>) -> Result<(), &'static str> {
         Err(WHY)
     }
 }

@@ -4,7 +4,7 @@ use egui::{Grid, Label, Ui};
 use tenure_analysis::history::{Buffer, Holds, count};
 use tenure_core::{Access, ByteSize};
 
-use super::{Scene, focus::Focus, paint};
+use super::{Scene, focus::Focus, paint, stack};
 
 const ACCESSES_SHOWN: usize = 3;
 
@@ -21,11 +21,15 @@ pub fn show(ui: &mut Ui, scene: &Scene, focus: &mut Focus) {
     let (size, kind) = (ByteSize(buffer.bytes), buffer.kind);
     let shares = scene.history.shares(buffer, scene.time).iter();
     let shares = shares.map(|share| ("Shared", share.to_string()));
+    let when = match buffer.is_dated {
+        true => format!("at {}", clock.moment(buffer.born)),
+        false => "at a time that is not recorded".into(),
+    };
     let facts = [
         ("Label", label.to_owned()),
         ("Size", format!("{size} ({} bytes) of {kind} memory", buffer.bytes)),
         ("Generation", buffer.generation.to_string()),
-        ("Made", format!("at {}, by {}", clock.moment(buffer.born), buffer.site)),
+        ("Made", format!("{when}, by {}", buffer.site)),
         state(scene, buffer),
     ];
     let work = [("Awaits", awaited(scene, buffer)), ("Last used", accesses(scene, buffer))];
@@ -39,6 +43,10 @@ pub fn show(ui: &mut Ui, scene: &Scene, focus: &mut Focus) {
             ui.end_row();
         }
     });
+    if buffer.stack.is_some() {
+        ui.strong("Stack");
+        stack::show(ui, scene.history.stacks.frames(buffer.stack));
+    }
 }
 
 fn state(scene: &Scene, buffer: &Buffer) -> (&'static str, String) {

@@ -2,16 +2,21 @@
 
 use egui::{Button, Frame, RichText, ScrollArea, Ui};
 
-use super::{Scene, focus::Focus, paint, palette};
+use super::{Scene, focus::Focus, paint, palette, stack};
 
 pub fn show(ui: &mut Ui, scene: &Scene, focus: &mut Focus) {
     paint::heading(ui, "Findings");
     ScrollArea::vertical().id_salt("findings").auto_shrink(false).show(ui, |ui| {
         if scene.findings.is_empty() {
-            ui.label(if scene.is_live { "Nothing is wrong so far." } else { "Nothing is wrong." });
+            ui.label(match scene.caveat {
+                _ if scene.is_live => "Nothing is wrong so far.",
+                Some(_) => "Nothing was found.",
+                None => "Nothing is wrong.",
+            });
             ui.weak("Leaks, failed allocations, stalls and slow paths show here, each with the line of code that causes it.");
         }
-        for (finding, account) in scene.findings {
+        scene.caveat.into_iter().for_each(|caveat| _ = ui.label(caveat));
+        for (index, (finding, account)) in scene.findings.iter().enumerate() {
             let is_open = focus.is_on(finding);
             let mut frame = Frame::group(ui.style()).fill(ui.visuals().faint_bg_color);
             if is_open {
@@ -30,10 +35,11 @@ pub fn show(ui: &mut Ui, scene: &Scene, focus: &mut Focus) {
                         }
                     });
                 });
-                ui.label(RichText::new(&**finding.site()).monospace().size(11.5).strong());
+                paint::path(ui, finding.site(), egui::FontId::monospace(11.5), ui.visuals().strong_text_color());
                 ui.label(&account.headline);
                 if is_open || scene.findings.len() == 1 {
                     account.evidence.iter().for_each(|line| _ = ui.label(line));
+                    ui.push_id(index, |ui| stack::show(ui, finding.stack().iter()));
                     ui.strong(format!("To avoid it: {}.", account.remedy));
                 }
             });

@@ -1,9 +1,10 @@
 //! What the user is looking at. Every part reads and changes the same one.
 
-use std::ops::Range;
+use std::{ops::Range, sync::Arc};
 
 use tenure_analysis::{
     findings::Finding,
+    groups::By,
     history::{Buffer, Clock, History, Text, Time},
 };
 
@@ -22,14 +23,34 @@ pub struct Focus {
     pub stack: Stack,
     /// A buffer's generation, and when it was made.
     pub selected: Option<(u64, Time)>,
-    /// The title and call site of the finding whose evidence is shown.
-    pub finding: Option<(&'static str, Text)>,
+    /// The finding whose evidence is shown.
+    finding: Option<Identity>,
+    /// The moment of a leak's evidence, and when each of its buffers was made.
+    pub leaked: Option<(Time, Arc<[Time]>)>,
     /// A call site that goes at the bottom of the stack, where its growth shows.
     pub pinned: Option<Text>,
     pub filter: String,
     pub tab: Tab,
-    /// The table is of kernels, and not of buffers.
-    pub lists_kernels: bool,
+    pub listing: Listing,
+    /// What the rows of the table sum up, unless they are single buffers.
+    pub grouping: Option<By>,
+}
+
+/// A finding's title and call site, and for a leak when it began, since one site may have several.
+type Identity = (&'static str, Text, Option<Time>);
+
+fn identity(finding: &Finding) -> Identity {
+    let since = if let Finding::Leak(leak) = finding { Some(leak.since) } else { None };
+    (finding.title(), finding.site().clone(), since)
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Listing {
+    #[default]
+    Buffers,
+    Flame,
+    Comparison,
+    Kernels,
 }
 
 /// What divides the live bytes.
@@ -116,21 +137,21 @@ impl Focus {
     }
 
     pub fn is_on(&self, finding: &Finding) -> bool {
-        self.finding.as_ref().is_some_and(|on| (on.0, &on.1) == (finding.title(), finding.site()))
+        self.finding == Some(identity(finding))
     }
 
     pub fn leave_finding(&mut self) {
         if self.pinned.take().is_some_and(|site| self.filter == *site) {
             self.filter.clear();
         }
-        self.finding = None;
+        (self.finding, self.leaked) = (None, None);
     }
 
     /// Turns every part to what shows `finding`.
     pub fn show_evidence(&mut self, history: &History, finding: &Finding) {
         self.leave_finding();
-        self.finding = Some((finding.title(), finding.site().clone()));
-        (self.selected, self.tab, self.lists_kernels) = (None, Tab::Timeline, false);
+        self.finding = Some(identity(finding));
+        (self.selected, self.tab, self.listing) = (None, Tab::Timeline, Listing::Buffers);
         self.filter.clear();
         let time = finding.time();
         self.cursor = Some(time);
@@ -147,7 +168,9 @@ impl Focus {
                 surround(leak.since, leak.time - leak.since);
                 (self.stack, self.pinned) = (Stack::Site, Some(leak.site.clone()));
                 self.filter = leak.site.to_string();
-                self.selected = history.buffer(leak.since).map(|it| (it.generation, it.born));
+                self.leaked = Some((leak.time, leak.members.as_slice().into()));
+                let oldest = leak.members.first().and_then(|born| history.buffer(*born));
+                self.selected = oldest.map(|it| (it.generation, it.born));
             }
             Finding::OutOfMemory(_) => {
                 surround(time.saturating_sub(nearby / 2), nearby);

@@ -5,9 +5,11 @@ use std::cmp::Reverse;
 use egui::{Align2, Rect, Role, ScrollArea, Sense, TextStyle, Ui, WidgetInfo, vec2};
 use tenure_analysis::history::{Clock, KernelCost};
 
-use super::{device_time, paint};
+use super::{
+    device_time,
+    paint::{self, ROW_HEIGHT},
+};
 
-const ROW_HEIGHT: f32 = 18.0;
 const AMOUNT_WIDTH: f32 = 68.0;
 const AMOUNTS: [&str; 4] = ["Launches", "Total", "Median", "Worst"];
 
@@ -86,8 +88,7 @@ fn row(ui: &mut Ui, cost: &KernelCost, most: u64) {
     let width = name.width() * cost.total.unwrap_or(0) as f32 / most.max(1) as f32;
     let bar = name.with_max_x(name.left() + width).shrink2(vec2(0.0, 1.0));
     painter.rect_filled(bar, 2.0, device_time::RUNNING.gamma_multiply(0.3));
-    let shown = paint::tail(&cost.name, (name.width() / 6.3) as usize);
-    paint::text_in(painter, name, Align2::LEFT_CENTER, &shown, font.clone(), ink);
+    paint::path_in(painter, name, &cost.name, font.clone(), ink);
     for (text, cell) in texts.iter().zip(cells) {
         paint::text_in(painter, cell, Align2::RIGHT_CENTER, text, font.clone(), ink);
     }

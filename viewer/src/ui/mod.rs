@@ -2,16 +2,21 @@
 
 mod axis;
 mod chart;
+mod comparison;
 mod details;
 mod device_time;
 mod findings;
+mod flame;
 mod focus;
 mod hand_overs;
 mod kernels;
+mod listings;
 mod map;
 mod paint;
 mod palette;
 mod queues;
+mod stack;
+mod sums;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -22,17 +27,17 @@ use std::sync::Arc;
 
 use egui::{CentralPanel, Frame, Panel, ScrollArea, Ui};
 use tenure_analysis::{
-    findings::{Account, Finding},
+    diff::Side,
+    findings::{Account, Finding, Verdicts},
     history::{Buffer, History, Snapshot, Time},
 };
 
 use self::{
     chart::Chart,
-    focus::{Focus, Tab},
-    kernels::KernelTable,
+    focus::{Focus, Listing, Tab},
+    listings::Listings,
     map::Map,
     palette::Palette,
-    table::Table,
 };
 
 /// A growing history is searched for findings this often.
@@ -48,13 +53,13 @@ pub struct View {
     /// The cursor, or else the number of events, that the snapshot is of.
     snapshot_of: Option<Result<Time, u64>>,
     findings: Vec<(Finding, Account)>,
+    caveat: Option<&'static str>,
     /// The end of the history when it was last searched, and whether it was growing.
     reviewed: Option<(Time, bool)>,
     palette: Palette,
     chart: Chart,
     map: Map,
-    table: Table,
-    kernels: KernelTable,
+    listings: Listings,
     /// That of the device which draws, while that is chosen.
     graphics: Option<Box<Self>>,
 }
@@ -67,14 +72,33 @@ struct Scene<'a> {
     time: Time,
     snapshot: &'a Arc<Snapshot>,
     findings: &'a [(Finding, Account)],
+    caveat: Option<&'static str>,
     palette: &'a Palette,
     /// The selected buffer, which need not exist at that moment.
     selected: Option<&'a Buffer>,
 }
 
 impl View {
-    /// `has_keys` tells whether the keyboard is the viewer's.
-    pub fn show(&mut self, ui: &mut Ui, history: &History, is_live: bool, has_keys: bool) {
+    /// Whether a file that is dropped now is meant for comparing.
+    pub fn is_comparing(&self) -> bool {
+        self.focus.listing == Listing::Comparison
+    }
+
+    /// Shows what differs from `baseline`, or else says why not yet.
+    pub fn compare_with(&mut self, baseline: Result<Side, String>) {
+        self.listings.comparison.set_baseline(baseline);
+        (self.focus.listing, self.focus.tab) = (Listing::Comparison, Tab::Buffers);
+    }
+
+    /// `has_keys` tells whether the keyboard is the viewer's. `tools` adds to the toolbar.
+    pub fn show(
+        &mut self,
+        ui: &mut Ui,
+        history: &History,
+        is_live: bool,
+        has_keys: bool,
+        tools: &mut dyn FnMut(&mut Ui),
+    ) {
         if let Some(graphics) = &history.graphics {
             let shows_graphics = Panel::top("devices")
                 .show(ui, |ui| toolbar::devices(ui, history, graphics, self.graphics.is_some()));
@@ -84,13 +108,14 @@ impl View {
                     &graphics.history,
                     is_live,
                     has_keys,
+                    tools,
                 );
             }
             self.graphics = None;
         }
         let before = self.focus.clone();
         self.refresh(history, is_live);
-        let Self { focus, snapshot, findings, palette, chart, map, table, kernels, .. } = self;
+        let Self { focus, snapshot, findings, palette, chart, map, listings, caveat, .. } = self;
         let selected = focus.selected.and_then(|(generation, born)| {
             // After a resize, another record stands for the same buffer.
             let mut buffers = snapshot.buffers.iter();
@@ -99,10 +124,12 @@ impl View {
             history.buffer(alike.map_or(born, |buffer| buffer.born)).or(alike)
         });
         let time = focus.cursor.unwrap_or(history.end);
-        let scene = &Scene { history, is_live, time, snapshot, findings, palette, selected };
-        table.refresh(scene, focus);
+        let caveat = caveat.filter(|_| !is_live);
+        let scene =
+            &Scene { history, is_live, time, snapshot, findings, caveat, palette, selected };
+        listings.table.refresh(scene, focus);
         if has_keys && ui.memory(|memory| memory.focused().is_none()) {
-            toolbar::obey_keys(ui, scene, focus, table);
+            toolbar::obey_keys(ui, scene, focus, &listings.table);
         }
 
         let size = ui.available_size();
@@ -111,7 +138,7 @@ impl View {
             let area = ScrollArea::vertical().id_salt("details").auto_shrink(false);
             area.show(ui, |ui| details::show(ui, scene, focus));
         };
-        Panel::top("toolbar").frame(frame).show(ui, |ui| toolbar::show(ui, scene, focus));
+        Panel::top("toolbar").frame(frame).show(ui, |ui| toolbar::show(ui, scene, focus, tools));
         if size.x >= ROOMY.x && size.y >= ROOMY.y {
             Panel::left("findings").frame(frame).default_size(330.0).show(ui, |ui| {
                 if selected.is_some() {
@@ -124,14 +151,17 @@ impl View {
             });
             let lower = Panel::bottom("moment").frame(frame).resizable(true).min_size(120.0);
             lower.default_size(0.38 * size.y).show(ui, |ui| {
+                if focus.listing == Listing::Flame {
+                    return listings.show(ui, scene, focus);
+                }
                 let margin = egui::Margin { right: 8, ..Default::default() };
                 let left = Panel::left("map").frame(Frame::NONE.inner_margin(margin));
                 left.default_size(0.4 * ui.available_width()).show(ui, |ui| {
-                    map.show(ui, scene, focus, table);
+                    map.show(ui, scene, focus, &listings.table);
                 });
                 let margin = egui::Margin { left: 8, ..Default::default() };
                 let rest = CentralPanel::default().frame(Frame::NONE.inner_margin(margin));
-                rest.show(ui, |ui| show_tables(ui, scene, focus, table, kernels));
+                rest.show(ui, |ui| listings.show(ui, scene, focus));
             });
             CentralPanel::default().show(ui, |ui| timeline::show(ui, scene, focus, chart));
         } else {
@@ -142,8 +172,8 @@ impl View {
             }
             CentralPanel::default().show(ui, |ui| match focus.tab {
                 Tab::Timeline => timeline::show(ui, scene, focus, chart),
-                Tab::Map => map.show(ui, scene, focus, table),
-                Tab::Buffers => show_tables(ui, scene, focus, table, kernels),
+                Tab::Map => map.show(ui, scene, focus, &listings.table),
+                Tab::Buffers => listings.show(ui, scene, focus),
                 Tab::Findings => findings::show(ui, scene, focus),
             });
         }
@@ -154,16 +184,20 @@ impl View {
 
     fn refresh(&mut self, history: &History, is_live: bool) {
         if self.reviewed.is_none() {
+            let Focus { listing, tab, .. } = self.focus;
             self.focus = Focus::opening(history, is_live);
+            (self.focus.listing, self.focus.tab) = (listing, tab);
         }
         let is_due = self.reviewed.is_none_or(|(end, was_live)| {
             was_live != is_live || history.end >= end.saturating_add(REVIEW_PERIOD)
         });
         if is_due {
-            let findings = tenure_analysis::findings::find(history).into_iter();
-            let findings = findings.filter(|finding| !(is_live && finding.is_premature()));
+            let Verdicts { findings, caveat } = tenure_analysis::findings::find(history);
+            self.caveat = caveat;
+            let findings =
+                findings.into_iter().filter(|finding| !(is_live && finding.is_premature()));
             self.findings = findings.map(|it| (it.clone(), it.account(history))).collect();
-            self.kernels.set(history.kernels.costs());
+            self.listings.kernels.set(history.kernels.costs());
             self.reviewed = Some((history.end, is_live));
         }
         self.palette.refresh(history, &self.focus, is_due);
@@ -175,27 +209,4 @@ impl View {
             self.snapshot_of = wanted;
         }
     }
-}
-
-/// The buffers or the kernels, under a heading that chooses between them.
-fn show_tables(
-    ui: &mut Ui,
-    scene: &Scene,
-    focus: &mut Focus,
-    table: &mut Table,
-    kernels: &mut KernelTable,
-) {
-    ui.horizontal(|ui| {
-        if kernels.is_empty() {
-            paint::heading(ui, "Buffers");
-        } else {
-            for (is_kernels, title) in [(false, "Buffers"), (true, "Kernels")] {
-                ui.selectable_value(&mut focus.lists_kernels, is_kernels, paint::as_heading(title));
-            }
-        }
-        if !focus.lists_kernels {
-            table.show_filter(ui, focus);
-        }
-    });
-    if focus.lists_kernels { kernels.show(ui) } else { table.show(ui, scene, focus) }
 }

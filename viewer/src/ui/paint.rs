@@ -5,6 +5,7 @@ use egui::{
     TextFormat, TextStyle, Ui, Vec2, WidgetInfo, text::LayoutJob, text::TextWrapping, vec2,
 };
 
+pub const ROW_HEIGHT: f32 = 18.0;
 pub const SMALL: FontId = FontId::proportional(11.5);
 
 pub fn heading(ui: &mut Ui, text: impl Into<String>) {
@@ -37,6 +38,24 @@ pub fn text_in(
     painter.galley(align.align_size_within_rect(galley.size(), rect).min, galley, ink);
 }
 
+/// One line that loses its start to fit `rect`, so that a path keeps its file and line.
+pub fn path_in(painter: &Painter, rect: Rect, text: &str, font: FontId, ink: Color32) {
+    let galley = painter.layout_no_wrap(text.to_owned(), font.clone(), ink);
+    let (width, glyphs) = (galley.size().x, galley.rows.iter().flat_map(|row| &row.glyphs));
+    let room = if width <= rect.width() { f32::INFINITY } else { rect.width() - font.size };
+    let shown = tail(text, glyphs.filter(|glyph| width - glyph.pos.x <= room).count());
+    text_in(painter, rect, Align2::LEFT_CENTER, &shown, font, ink);
+}
+
+/// The same as a label, whose whole text shows under the pointer.
+pub fn path(ui: &mut Ui, text: &str, font: FontId, ink: Color32) {
+    let size = vec2(ui.available_width(), font.size + 3.0);
+    let (rect, response) = ui.allocate_exact_size(size, Sense::hover());
+    response.widget_info(|| WidgetInfo::labeled(Role::Label, true, text));
+    path_in(ui.painter(), rect, text, font, ink);
+    response.on_hover_text(text);
+}
+
 /// An entry of a legend, which never breaks across lines.
 pub fn key(ui: &mut Ui, text: &str, symbol: impl FnOnce(&Painter, Rect)) {
     let ink = ui.visuals().text_color();
@@ -58,6 +77,11 @@ pub fn tail(text: &str, most: usize) -> String {
         Some((index, first)) => format!("…{}", &text[index + first.len_utf8()..]),
         None => text.to_owned(),
     }
+}
+
+/// A place without its folders.
+pub fn file_of(place: &str) -> &str {
+    place.rsplit(['/', '\\']).next().unwrap_or(place)
 }
 
 /// Writes on a bar of the timeline, if the part of it in sight has room.

@@ -51,7 +51,7 @@ impl Palette {
         (self.stack, self.pinned) = (focus.stack, focus.pinned.clone());
         let mut largest: Vec<_> = match self.stack {
             Stack::Label => history.labels.iter().collect(),
-            Stack::Site => history.sites.iter().map(|(site, it)| (site, &it.series)).collect(),
+            Stack::Site => history.sites.iter().collect(),
             Stack::Nothing => Vec::new(),
         };
         let is_pinned = |name: &Text| self.pinned.as_ref() == Some(name);
@@ -72,7 +72,7 @@ impl Palette {
     pub fn series<'a>(&self, history: &'a History, name: &Text) -> Option<&'a Series> {
         match self.stack {
             Stack::Label => history.labels.get(name),
-            _ => history.sites.get(name).map(|ledger| &ledger.series),
+            _ => history.sites.get(name),
         }
     }
 

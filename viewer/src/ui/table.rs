@@ -4,12 +4,18 @@ use std::{cmp::Ordering, sync::Arc};
 
 use egui::{Align2, Rect, Role, ScrollArea, Sense, TextEdit, TextStyle, Ui, WidgetInfo, vec2};
 use rustc_hash::FxHashMap;
-use tenure_analysis::history::{Buffer, Snapshot, Text, count, total};
+use tenure_analysis::{
+    groups::{By, Group},
+    history::{Buffer, Portion, Snapshot, Text, count, total},
+};
 use tenure_core::ByteSize;
 
-use super::{Scene, focus::Focus, paint, palette};
-
-const ROW_HEIGHT: f32 = 18.0;
+use super::{
+    Scene,
+    focus::Focus,
+    paint::{self, ROW_HEIGHT},
+    palette, sums,
+};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 enum Column {
@@ -34,26 +40,33 @@ impl Column {
     ];
 
     /// Amounts come largest first, and names in alphabetical order.
-    fn compare(self, a: &Buffer, b: &Buffer, scene: &Scene) -> Ordering {
+    fn compare(self, a: &Portion, b: &Portion, scene: &Scene) -> Ordering {
+        let buffer = |portion: &Portion| &scene.snapshot.buffers[portion.buffer];
         match self {
-            Self::Generation => a.generation.cmp(&b.generation),
-            Self::Label => (a.label.is_none(), a.label.as_deref())
-                .cmp(&(b.label.is_none(), b.label.as_deref())),
+            Self::Generation => buffer(a).generation.cmp(&buffer(b).generation),
+            Self::Label => {
+                let [a, b] = [a, b].map(|it| (it.label.is_none(), it.label.map(|label| &**label)));
+                a.cmp(&b)
+            }
             Self::Size => b.bytes.cmp(&a.bytes),
             Self::Age => a.born.cmp(&b.born),
             Self::State => state(a, scene).cmp(state(b, scene)),
-            Self::Site => (*a.site).cmp(&b.site),
+            Self::Site => (**a.site).cmp(b.site),
         }
     }
 
-    fn text(self, buffer: &Buffer, scene: &Scene, width: f32) -> String {
+    fn text(self, portion: &Portion, scene: &Scene) -> String {
+        let clock = scene.history.source.clock;
         match self {
-            Self::Generation => buffer.generation.to_string(),
-            Self::Label => buffer.label.as_deref().unwrap_or_default().to_owned(),
-            Self::Size => ByteSize(buffer.bytes).to_string(),
-            Self::Age => scene.history.source.clock.length(scene.time.saturating_sub(buffer.born)),
-            Self::State => state(buffer, scene).into(),
-            Self::Site => paint::tail(&buffer.site, (width / 6.3) as usize),
+            Self::Generation => scene.snapshot.buffers[portion.buffer].generation.to_string(),
+            Self::Label => portion.label.map(Text::to_string).unwrap_or_default(),
+            Self::Size => ByteSize(portion.bytes).to_string(),
+            Self::Age => portion
+                .born
+                .map(|born| clock.length(scene.time.saturating_sub(born)))
+                .unwrap_or_default(),
+            Self::State => state(portion, scene).into(),
+            Self::Site => portion.site.to_string(),
         }
     }
 
@@ -62,22 +75,27 @@ impl Column {
     }
 }
 
-fn state(buffer: &Buffer, scene: &Scene) -> &'static str {
+fn state(portion: &Portion, scene: &Scene) -> &'static str {
+    let buffer = &scene.snapshot.buffers[portion.buffer];
     match scene.snapshot.time {
         time if buffer.freed <= time => "freed",
+        _ if portion.part > 0 => "in arena",
         time if scene.history.shares(buffer, time).is_empty() => "live",
         _ => "shared",
     }
 }
 
+/// What the rows are made from, besides the snapshot.
+type Choices = (String, (Column, bool), Option<By>, Option<(u64, Arc<[u64]>)>);
+
 #[derive(Default)]
 pub struct Table {
     /// The column, and whether its order is reversed.
     order: (Column, bool),
-    /// The snapshot, filter and order that `rows` are for.
-    made_for: Option<(Arc<Snapshot>, String, (Column, bool))>,
-    /// Indices among the snapshot's buffers.
-    rows: Vec<usize>,
+    made_for: Option<(Arc<Snapshot>, Choices)>,
+    /// Indices among the snapshot's buffers, and among their portions.
+    rows: Vec<(usize, usize)>,
+    groups: Vec<Group>,
     admitted: Vec<bool>,
     bytes: u64,
     /// The selection that was last scrolled to.
@@ -87,36 +105,33 @@ pub struct Table {
 impl Table {
     pub fn refresh(&mut self, scene: &Scene, focus: &Focus) {
         let snapshot = scene.snapshot;
-        if self.made_for.as_ref().is_some_and(|(of, filter, order)| {
-            Arc::ptr_eq(of, snapshot) && *filter == focus.filter && *order == self.order
-        }) {
+        let choices = (focus.filter.clone(), self.order, focus.grouping, focus.leaked.clone());
+        if self
+            .made_for
+            .as_ref()
+            .is_some_and(|made| Arc::ptr_eq(&made.0, snapshot) && made.1 == choices)
+        {
             return;
         }
-        self.made_for = Some((snapshot.clone(), focus.filter.clone(), self.order));
-        let wanted = focus.filter.trim().to_lowercase();
-        let mut verdicts = FxHashMap::<Text, bool>::default();
-        let mut matches = |text: &Text| {
-            *verdicts.entry(text.clone()).or_insert_with(|| text.to_lowercase().contains(&wanted))
-        };
-        // A finding's `a.rs:1` must not bring in `a.rs:12`.
-        let exact = focus.pinned.as_ref().filter(|site| ***site == focus.filter);
-        let admits = |buffer: &Buffer| match exact {
-            Some(site) => buffer.site == *site,
-            None => {
-                let peers =
-                    scene.history.shares(buffer, snapshot.time).iter().map(|share| &share.peer);
-                wanted.is_empty()
-                    || buffer.label.iter().chain([&buffer.site]).chain(peers).any(&mut matches)
+        self.made_for = Some((snapshot.clone(), choices));
+        let mut admits = filter(scene, focus);
+        let portions = (0..snapshot.buffers.len()).flat_map(|index| snapshot.portions_of(index));
+        let mut portions: Vec<_> =
+            portions.filter(|it| admits(&snapshot.buffers[it.buffer], it)).collect();
+        self.admitted = vec![false; snapshot.buffers.len()];
+        portions.iter().for_each(|portion| self.admitted[portion.buffer] = true);
+        match focus.grouping {
+            Some(by) => {
+                portions.retain(|portion| snapshot.buffers[portion.buffer].freed > snapshot.time);
+                self.groups = by.group(scene.history, portions.iter().copied());
             }
-        };
-        let buffers = &snapshot.buffers;
-        self.admitted = buffers.iter().map(admits).collect();
-        self.rows = (0..buffers.len()).filter(|index| self.admitted[*index]).collect();
-        self.rows.sort_by(|a, b| self.order.0.compare(&buffers[*a], &buffers[*b], scene));
+            None => portions.sort_by(|a, b| self.order.0.compare(a, b, scene)),
+        }
+        self.rows = portions.iter().map(|portion| (portion.buffer, portion.part)).collect();
         if self.order.1 {
             self.rows.reverse();
         }
-        self.bytes = total(self.rows.iter().map(|index| buffers[*index].bytes));
+        self.bytes = total(portions.iter().map(|portion| portion.bytes));
     }
 
     /// Whether the snapshot's buffer number `index` passes the filter.
@@ -125,21 +140,54 @@ impl Table {
     }
 
     pub fn move_selection(&self, scene: &Scene, focus: &mut Focus, by: isize) {
-        let row = self.selected_row(scene).map_or(0, |row| row.saturating_add_signed(by));
-        if let Some(index) = self.rows.get(row) {
+        let first = self.selected_row(scene).map_or(0, |row| row.saturating_add_signed(by));
+        let rows = std::iter::successors(Some(first), |row| row.checked_add_signed(by));
+        let mut buffers = rows.map_while(|row| self.rows.get(row)).filter(|(_, part)| *part == 0);
+        if let Some((index, _)) = buffers.next() {
             focus.select(&scene.snapshot.buffers[*index]);
         }
     }
 
-    /// What stands beside its heading.
-    pub fn show_filter(&self, ui: &mut Ui, focus: &mut Focus) {
-        let filter = TextEdit::singleline(&mut focus.filter).desired_width(190.0);
+    /// What stands under its heading.
+    pub fn show_controls(&self, ui: &mut Ui, focus: &mut Focus) {
+        let filter = TextEdit::singleline(&mut focus.filter).desired_width(160.0);
         ui.add(filter.hint_text("Filter by label or call site"));
+        ui.label("Group by");
+        for (by, name) in By::ALL {
+            if ui.selectable_label(focus.grouping == Some(by), name).clicked() {
+                focus.grouping = Some(by).filter(|by| focus.grouping != Some(*by));
+            }
+        }
         let buffers = count(self.rows.len() as u64, "buffer");
         ui.add(egui::Label::new(format!("{buffers}, {}", ByteSize(self.bytes))).truncate());
     }
 
     pub fn show(&mut self, ui: &mut Ui, scene: &Scene, focus: &mut Focus) {
+        // A choice of this frame has its rows in the next.
+        match self.made_for.as_ref().and_then(|(_, choices)| choices.2) {
+            Some(by) => self.show_groups(ui, scene, focus, by),
+            None => self.show_buffers(ui, scene, focus),
+        }
+    }
+
+    fn show_groups(&self, ui: &mut Ui, scene: &Scene, focus: &mut Focus, by: By) {
+        let clicked =
+            sums::show(ui, (by, ["Size", "Share", "Buffers"]), self.groups.len(), |index| {
+                let Group { name, is_place, bytes, buffers, .. } = &self.groups[index];
+                let share = *bytes as f32 / self.bytes.max(1) as f32;
+                let amounts = [
+                    ByteSize(*bytes).to_string(),
+                    format!("{:.1}%", 100.0 * share),
+                    buffers.to_string(),
+                ];
+                sums::Row { name, is_place: *is_place, amounts, bar: (share, palette::SKY) }
+            });
+        clicked
+            .into_iter()
+            .for_each(|index| focus.select(&scene.snapshot.buffers[self.groups[index].oldest]));
+    }
+
+    fn show_buffers(&mut self, ui: &mut Ui, scene: &Scene, focus: &mut Focus) {
         self.header(ui);
         if self.rows.is_empty() {
             ui.weak(match scene.snapshot.buffers.len() {
@@ -157,15 +205,18 @@ impl Table {
                 let rect = Rect::from_min_size(ui.cursor().min + down, vec2(1.0, ROW_HEIGHT));
                 ui.scroll_to_rect(rect, None);
             }
-            for index in &self.rows[rows] {
-                row(ui, scene, focus, &scene.snapshot.buffers[*index]);
+            let rows = self.rows[rows].iter();
+            for portion in
+                rows.filter_map(|(index, part)| scene.snapshot.portions_of(*index).nth(*part))
+            {
+                row(ui, scene, focus, &portion);
             }
         });
     }
 
     fn selected_row(&self, scene: &Scene) -> Option<usize> {
         let index = scene.snapshot.index_of(scene.selected?.born)?;
-        self.rows.iter().position(|row| *row == index)
+        self.rows.iter().position(|row| *row == (index, 0))
     }
 
     fn header(&mut self, ui: &mut Ui) {
@@ -180,6 +231,29 @@ impl Table {
     }
 }
 
+/// Whether a portion of a buffer is to be listed.
+fn filter<'a>(scene: &'a Scene, focus: &'a Focus) -> impl FnMut(&Buffer, &Portion) -> bool + 'a {
+    let (wanted, time) = (focus.filter.trim().to_lowercase(), scene.snapshot.time);
+    let mut verdicts = FxHashMap::<Text, bool>::default();
+    // A finding's `a.rs:1` must not bring in `a.rs:12`.
+    let exact = focus.pinned.as_ref().filter(|site| ***site == focus.filter);
+    let leaked = focus.leaked.as_ref().filter(|leaked| leaked.0 == time);
+    move |buffer, portion| match (exact, leaked) {
+        (Some(_), Some((_, members))) => members.binary_search(&buffer.born).is_ok(),
+        (Some(site), None) => buffer.site == *site,
+        (None, _) => {
+            let peers = scene.history.shares(buffer, time).iter().map(|share| &share.peer);
+            let mut texts = portion.label.into_iter().chain([portion.site]).chain(peers);
+            wanted.is_empty()
+                || texts.any(|text| {
+                    *verdicts
+                        .entry(text.clone())
+                        .or_insert_with(|| text.to_lowercase().contains(&wanted))
+                })
+        }
+    }
+}
+
 fn cells(row: Rect) -> impl Iterator<Item = (Column, &'static str, Rect)> {
     let (mut left, width) = (row.left() + 16.0, row.width() - 16.0);
     Column::ALL.into_iter().map(move |(column, title, share)| {
@@ -189,11 +263,16 @@ fn cells(row: Rect) -> impl Iterator<Item = (Column, &'static str, Rect)> {
     })
 }
 
-fn row(ui: &mut Ui, scene: &Scene, focus: &mut Focus, buffer: &Buffer) {
+fn row(ui: &mut Ui, scene: &Scene, focus: &mut Focus, portion: &Portion) {
+    let buffer = &scene.snapshot.buffers[portion.buffer];
     let (rect, response) =
         ui.allocate_exact_size(vec2(ui.available_width(), ROW_HEIGHT), Sense::CLICK);
-    let is_selected = scene.selected.is_some_and(|selected| selected.born == buffer.born);
-    response.widget_info(|| WidgetInfo::selected(Role::Row, true, is_selected, buffer));
+    let is_selected = portion.part == 0 && scene.selected.is_some_and(|it| it.born == buffer.born);
+    let spoken = || match portion.label.filter(|_| portion.part > 0) {
+        Some(label) => format!("{label:?} in {buffer}"),
+        None => buffer.to_string(),
+    };
+    response.widget_info(|| WidgetInfo::selected(Role::Row, true, is_selected, spoken()));
     if response.clicked() {
         focus.select(buffer);
     }
@@ -209,9 +288,11 @@ fn row(ui: &mut Ui, scene: &Scene, focus: &mut Focus, buffer: &Buffer) {
     painter.rect_filled(swatch, 2.0, colour);
     let ink = if is_selected { visuals.strong_text_color() } else { visuals.text_color() };
     for (column, _, cell) in cells(rect) {
+        let (text, font) = (column.text(portion, scene), TextStyle::Body.resolve(ui.style()));
         let align = if column.is_amount() { Align2::RIGHT_CENTER } else { Align2::LEFT_CENTER };
-        let (text, font) =
-            (column.text(buffer, scene, cell.width()), TextStyle::Body.resolve(ui.style()));
-        paint::text_in(painter, cell, align, &text, font, ink);
+        match column {
+            Column::Site => paint::path_in(painter, cell, &text, font, ink),
+            _ => paint::text_in(painter, cell, align, &text, font, ink),
+        }
     }
 }

@@ -22,7 +22,7 @@ const KEYS: [(&str, &str); 8] = [
     ("Escape", "Clear the selection and the filter"),
 ];
 
-pub fn show(ui: &mut Ui, scene: &Scene, focus: &mut Focus) {
+pub fn show(ui: &mut Ui, scene: &Scene, focus: &mut Focus, tools: &mut dyn FnMut(&mut Ui)) {
     let (history, level) = (scene.history, scene.snapshot.level);
     ui.horizontal_wrapped(|ui| {
         let backend = history.source.backend.as_ref().map(|backend| format!(" on {backend}"));
@@ -37,6 +37,7 @@ pub fn show(ui: &mut Ui, scene: &Scene, focus: &mut Focus) {
         if ui.button("Go to peak").clicked() {
             go_to_peak(scene, focus);
         }
+        tools(ui);
         ui.menu_button("Keys", |ui| {
             Grid::new("keys").show(ui, |ui| {
                 for (keys, effect) in KEYS {

@@ -2,11 +2,13 @@
 
 mod bench;
 mod devices;
+mod diff;
 mod drawing;
 mod export;
 mod replay;
 mod report;
 mod run;
+mod stacks;
 mod stored;
 mod timing;
 mod translate;

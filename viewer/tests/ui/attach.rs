@@ -145,3 +145,29 @@ fn a_late_viewer_shows_shared_buffers_and_who_holds_them() {
         !screen.shows("lent to")
     }));
 }
+
+#[test]
+fn a_live_session_is_saved_from_the_window_and_from_the_command() {
+    alone(|device| {
+        std::env::set_current_dir(std::env::temp_dir()).unwrap();
+        let _weights = device.queue().unspecified::<u8>(3 * MIB).unwrap().labelled("weights");
+        let mut screen = screen(tenure_viewer::Viewer::live(device).unwrap(), LARGE);
+        screen.expect("3 MiB live");
+        screen.press("Save");
+        screen.press("Save the trace");
+        screen.expect("Saved as ");
+        screen.press("Save the trace");
+        screen.press("Replace it");
+        screen.expect("Saved as ");
+
+        device.allow_attach().unwrap();
+        assert!(run(&mut tenure(&["attach", "--seconds", "1", "--save", "attached.trace"])).0);
+        for file in ["session.trace", "attached.trace"] {
+            let (_, report, _) = run(&mut tenure(&["report", file]));
+            assert!(
+                report.contains("3 MiB in 1 buffer \"weights\"") && !report.contains("cut off"),
+                "{report}"
+            );
+        }
+    });
+}

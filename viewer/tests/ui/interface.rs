@@ -203,3 +203,50 @@ fn the_device_that_draws_is_a_click_away() {
     screen.press("Computing, on host");
     screen.expect("4 KiB live");
 }
+
+#[test]
+fn the_table_groups_by_label_site_or_stack_and_the_flame_graph_tells_what_is_under_the_pointer() {
+    #[inline(never)]
+    fn helper(device: &tenure::Device, bytes: u64) -> tenure::Buffer<u8> {
+        std::hint::black_box(device.queue().unspecified(bytes).unwrap().labelled("mesh"))
+    }
+    let (recorded, _kept) = Recorded::of(|device| {
+        let large = helper(device, 3072);
+        [large, helper(device, 1024)]
+    });
+    let mut screen = recorded.screen(LARGE);
+    for (by, row) in [
+        ("label", "mesh: 4 KiB, 100.0%, 2"),
+        ("site", ": 4 KiB, 100.0%, 2"),
+        ("stack", ": 3 KiB, 75.0%, 1"),
+    ] {
+        screen.get_by_label(by).click();
+        screen.run_steps(2);
+        screen.expect(row);
+    }
+    screen.press(": 3 KiB, 75.0%, 1");
+    screen.expect("helper at ");
+    screen.press("Flame graph");
+    let graph = screen.get_by_role_and_label(egui::Role::Canvas, "Flame graph").rect();
+    screen.hover_at(graph.left_top() + vec2(10.0, 5.0));
+    screen.expect("4 KiB in 2 buffers, 100.0%");
+    screen.hover_at(graph.right_bottom() - vec2(10.0, 5.0));
+    screen.expect("1 KiB in 1 buffer, 25.0%");
+}
+
+#[test]
+fn a_moment_is_compared_with_another_or_with_a_run_that_is_dropped() {
+    let run = |bytes| {
+        Recorded::of(|device| device.queue().unspecified::<u8>(bytes).unwrap().labelled("atlas")).0
+    };
+    let (old, new) = (run(1024), run(5120));
+    let mut screen = new.screen(LARGE);
+    screen.press("Compare");
+    screen.press("Make this the baseline");
+    screen.expect("Nothing differs.");
+    screen.key(Key::Home);
+    screen.expect("atlas: -5 KiB, 5 KiB, 0 B, -1");
+    screen.key(Key::End);
+    screen.input_mut().dropped_files.push(Arc::new(Dropped(old.path.clone())));
+    screen.expect("+4 KiB beside run.trace at its peak");
+}

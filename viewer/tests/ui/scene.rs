@@ -27,7 +27,7 @@ pub(crate) use at;
 
 pub fn host() -> Device {
     let options = DeviceOptions::new().backend(BackendKind::Host).budget(16 * MIB).timing(true);
-    Device::open(&options).wait().unwrap()
+    Device::open(&options.stacks(true)).wait().unwrap()
 }
 
 /// The trace of a program on the host.

@@ -44,6 +44,7 @@ struct Questions {
     /// Somebody wants the answers to those before this one as soon as they come.
     awaited: u64,
     stopwatch: Stopwatch,
+    vigils: usize,
     /// The stream is gone.
     closed: bool,
     /// It went without waiting for its work, and destroyed its staging.
@@ -83,6 +84,23 @@ impl Watch {
     ) -> Self {
         let buffers = staging.iter().map(|(buffer, _)| buffer.clone()).collect();
         Self { number: answers.ask(Some(mark), 0, buffers, times), load, staging, _kept: kept }
+    }
+}
+
+/// Has the device polled now and then, for a callback that is none of the questions.
+pub(crate) struct Vigil(Arc<Answers>);
+
+impl Vigil {
+    pub fn new(answers: &Arc<Answers>) -> Self {
+        answers.questions.lock().vigils += 1;
+        answers.wake_poller();
+        Self(answers.clone())
+    }
+}
+
+impl Drop for Vigil {
+    fn drop(&mut self) {
+        self.0.questions.lock().vigils -= 1;
     }
 }
 

@@ -37,6 +37,8 @@ const LONGEST_SLEEP: Duration = Duration::from_millis(1);
 /// How long a thread that waits polls for itself, before it leaves that to the poller.
 const PATIENCE: Duration = Duration::from_millis(1);
 
+const VIGIL_PERIOD: Duration = Duration::from_millis(4);
+
 /// How long an answer may be missing before wgpu is first asked again.
 const FIRST_DOUBT: Duration = Duration::from_millis(20);
 
@@ -210,7 +212,15 @@ impl<'a> Poller<'a> {
                 if questions.closed {
                     return;
                 }
-                platform.asked.wait(&mut questions, None);
+                let period = (questions.vigils > 0).then_some(VIGIL_PERIOD);
+                platform.asked.wait(&mut questions, period);
+                if questions.vigils > 0 && !questions.closed {
+                    drop(questions);
+                    self.gpu.poll();
+                    if !self.gpu.answers.is_on_poller() {
+                        return;
+                    }
+                }
             }
         }
     }

@@ -36,8 +36,9 @@ pub(crate) struct Exporter {
 struct Signals {
     /// The last that the queue was given for its next submission, whoever makes that.
     staged: u64,
-    /// The last that is known to be submitted.
-    submitted: u64,
+    /// How often one was given. A submission that comes while one is being replaced takes none.
+    stagings: u64,
+    has_submitted: bool,
 }
 
 impl Exporter {
@@ -103,7 +104,8 @@ impl Exporter {
     /// Signals after all that has been submitted. Any thread's submission may take the signal, and
     /// two in one would have no order, so a later value takes the place of one that is still staged.
     fn signal(&self) -> Result<u64, Fault> {
-        let stage = |signals: &Signals| {
+        let stage = |signals: &mut Signals| {
+            signals.stagings += 1;
             self.with_queue(|queue| {
                 queue.remove_signal_semaphore(self.drawn.handle);
                 queue.add_signal_semaphore(self.drawn.handle, Some(signals.staged));
@@ -111,26 +113,26 @@ impl Exporter {
         };
         let mut signals = self.signals.lock();
         signals.staged += 1;
-        stage(&signals)?;
+        stage(&mut signals)?;
         let own = signals.staged;
         loop {
-            let staged = signals.staged;
+            let stagings = signals.stagings;
             drop(signals);
             let submitted = self.gpu.submit_now([]);
             signals = self.signals.lock();
             let is_left =
                 self.with_queue(|queue| queue.remove_signal_semaphore(self.drawn.handle))?;
-            if is_left && signals.staged > staged {
-                stage(&signals)?;
+            if is_left && signals.stagings > stagings {
+                stage(&mut signals)?;
                 continue;
             }
             submitted.map_err(fatal)?;
-            signals.submitted = signals.submitted.max(if is_left { 0 } else { own });
+            signals.has_submitted = true;
             return if is_left { Err(refused()) } else { Ok(own) };
         }
     }
 
-    /// After a failure, nothing else tells when the work so far has ended.
+    /// Until wgpu itself knows that the work so far has ended.
     fn wait_for_all(&self) {
         let _inside = exit::enter();
         tenure_core::extension::contain(|| {
@@ -144,8 +146,12 @@ fn refused() -> Fault {
 }
 
 impl Graphics for Exporter {
+    fn most_bytes(&self) -> u64 {
+        self.gpu.device.limits().max_buffer_size / 4 * 4
+    }
+
     fn allocate(&self, bytes: u64) -> Result<Exported, Fault> {
-        let (_inside, most) = (exit::enter(), self.gpu.device.limits().max_buffer_size);
+        let (_inside, most) = (exit::enter(), self.most_bytes());
         if bytes > most {
             return Err(Fault::Unsupported(format!(
                 "a drawable buffer of {bytes} bytes; the wgpu device's max_buffer_size is {most}"
@@ -217,6 +223,9 @@ impl Drop for Exporter {
     fn drop(&mut self) {
         let _inside = exit::enter();
         drop(self.with_queue(|queue| queue.remove_wait_semaphore(self.computed.handle)));
-        self.drawn.wait(self.signals.get_mut().submitted);
+        // A submission uses its semaphores until its fence is signalled, which is after they are.
+        if self.signals.get_mut().has_submitted {
+            self.wait_for_all();
+        }
     }
 }

@@ -1,6 +1,7 @@
 mod pickles;
 mod snapshots;
 mod tables;
+mod wrappings;
 
 use super::*;
 use crate::report::Report;

@@ -1,7 +1,7 @@
 use serde_json::Value as Json;
 
 use super::*;
-use crate::import::pickle::{Pickle, Value};
+use crate::import::data::{Data, Value};
 
 /// `value` in protocol 4, with Python's opcodes for lists and dicts.
 pub fn pickled(value: &Json) -> Vec<u8> {
@@ -42,13 +42,15 @@ const FROM_PYTHON: [&[u8]; 2] = [
 #[test]
 fn what_python_writes_is_read() {
     for bytes in FROM_PYTHON {
-        let pickle = Pickle::parse(bytes).unwrap();
-        let root = pickle.fields(pickle.root.unwrap()).unwrap();
-        assert_eq!(root.items("n").unwrap(), [1, 300, 70_000, 1 << 40, -1].map(Value::Integer));
-        assert_eq!(root.items("t").unwrap(), [1, 2].map(Value::Integer));
-        assert_eq!(root.items("x").unwrap(), [Value::Other, Value::Other, Value::Integer(1)]);
+        let data = Data::of_pickle(bytes).unwrap();
+        let root = data.fields(data.root.unwrap()).unwrap();
+        let numbers =
+            |key| Vec::from_iter(root.items(key).unwrap().iter().copied().map(Value::number));
+        assert_eq!(numbers("n"), [Some(1), Some(300), Some(70_000), Some(1 << 40), None]);
+        assert_eq!(numbers("t"), [Some(1), Some(2)]);
+        assert_eq!(numbers("x"), [None, None, Some(1)]);
         assert_eq!(root.get("a"), root.get("b"));
-        assert!(matches!(root.items("b").unwrap(), [Value::Text { len: 2, .. }]));
+        assert_eq!(data.text(root.items("b").unwrap()[0]), "é".as_bytes());
     }
 }
 
@@ -68,7 +70,8 @@ fn limits_and_wrong_pickles_are_named() {
         (b"\x80\x06}.", "has protocol 6, and this Tenure reads up to 5"),
         (b"\x80\x04}r\xff\xff\xff\xff.", "damaged at byte 3"),
         (b"\x80\x04h\x00.", "damaged at byte 2"),
-        (b"\x80\x04\x8d\xff\xff\xff\xff\xff\xff\xff\xff", "is cut off, with no whole"),
+        (b"\x80\x04\x8d\xff\xff\xff\xff\xff\xff\xff\xff", "over the limit of 4 GiB"),
+        (b"\x80\x04X\xff\xff\xff\x00a", "is cut off, with no whole"),
         (b"\x80\x04}.", "not a PyTorch memory snapshot: it has no `segments`"),
         // A list that holds itself.
         (b"\x80\x04]\x94h\x00a.", "a segment has no valid `address`"),

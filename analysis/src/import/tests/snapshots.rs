@@ -34,7 +34,7 @@ const USED: &str = "active_allocated";
 const FREE: &str = "inactive";
 
 /// An old buffer stays, another is freed with its segment, and two new ones come, of which one stays.
-fn from_mid_run() -> Json {
+pub fn from_mid_run() -> Json {
     snapshot(
         &[segment(0, &[(1024, USED), (3072, FREE)]), segment(8192, &[(2048, USED)])],
         &[
@@ -189,4 +189,45 @@ fn a_damaged_snapshot_never_panics() {
             usize::from(opened.map(|opened| Report::new(&opened.history).to_string()).is_err());
     }
     assert!((200..1900).contains(&refused), "{refused} were refused");
+}
+
+#[test]
+fn stacks_are_whole_and_the_site_is_the_first_line_of_the_users_own() {
+    let mut file = from_mid_run();
+    let library =
+        json!({"filename": "C:\\env\\Lib\\site-packages\\einops\\a.py", "line": 2, "name": "f"});
+    file["device_traces"][0][5]["frames"].as_array_mut().unwrap().insert(2, library);
+    let history = history(pickled(&file));
+    let buffer = history.buffers().last().unwrap();
+    let frames = history.stacks.frames(buffer.stack).map(|frame| (&*frame.function, frame.own));
+    let expected = [
+        ("torch::unwind::unwind()", false),
+        ("forward", false),
+        ("f", false),
+        ("attend", true),
+        ("<module>", true),
+    ];
+    assert_eq!((Vec::from_iter(frames), &*buffer.site), (expected.into(), "model.py:6"));
+}
+
+#[test]
+fn with_no_history_there_is_no_ramp_and_no_age() {
+    let history = history(pickled(&snapshot(&[segment(0, &[(1024, USED); 9])], &[])));
+    assert_eq!((history.start, history.peak.time), (history.end, history.end));
+    assert_eq!(Vec::from_iter(history.levels.all().iter().map(|level| level.live)), [9216]);
+    assert!(history.at(history.end).portions().all(|portion| portion.born.is_none()));
+}
+
+#[test]
+fn totals_that_contradict_each_other_are_flagged() {
+    let with = |key: &str, value: u64| {
+        let mut file = from_mid_run();
+        file["segments"][0][key] = value.into();
+        history(pickled(&file))
+    };
+    assert!(!has_note(&with("allocated_size", 1024), "contradicts"));
+    assert!(has_note(&with("allocated_size", 9999), "the blocks of 1 segment do not add up"));
+    assert!(has_note(&with("total_size", 5000), "do not add up"));
+    assert!(has_note(&with("address", BASE + 7000), "segments overlap"));
+    assert!(has_note(&with("address", 0), "no segment has room for 1 buffer"));
 }

@@ -2,7 +2,9 @@
 //!
 //! PyTorch keeps only the last events, so a buffer may be older than all of them.
 
-use std::{collections::HashMap, ops::Range, rc::Rc};
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
 
 use super::{
     frames::Caller,
@@ -18,7 +20,7 @@ pub(super) const START: Moment = 0;
 
 pub(super) struct Life {
     pub addresses: Range<u64>,
-    pub caller: Option<Rc<Caller>>,
+    pub caller: Caller,
     pub born: Moment,
     pub freed: Option<Moment>,
     /// When no stream used it any more.
@@ -37,7 +39,7 @@ pub(super) fn reconstruct(snapshot: &Snapshot) -> Vec<Life> {
     let end = snapshot.entries.len() + 1;
     let mut lives = Vec::<Life>::new();
     // The last life at each address.
-    let mut latest = HashMap::<u64, usize>::new();
+    let mut latest = FxHashMap::<u64, usize>::default();
     for (moment, entry) in (1..).zip(&snapshot.entries) {
         let Range { start, end } = entry.addresses;
         let addresses = start..start + (end - start).next_multiple_of(ROUNDING);
@@ -50,9 +52,11 @@ pub(super) fn reconstruct(snapshot: &Snapshot) -> Vec<Life> {
                 });
                 life(moment, entry.caller.clone())
             }
-            (Act::RequestFree, None) => Life { freed: Some(moment), ..life(START, None) },
+            (Act::RequestFree, None) => {
+                Life { freed: Some(moment), ..life(START, Caller::UNKNOWN) }
+            }
             (Act::CompleteFree, None) => {
-                Life { freed: Some(START), completed: Some(moment), ..life(START, None) }
+                Life { freed: Some(START), completed: Some(moment), ..life(START, Caller::UNKNOWN) }
             }
             (Act::RequestFree, Some(known)) => {
                 known.freed.get_or_insert(moment);
@@ -77,7 +81,9 @@ pub(super) fn reconstruct(snapshot: &Snapshot) -> Vec<Life> {
         if let Some(life) = known.filter(|life| life.completed.is_none()) {
             if is_continuous && life.freed.is_some() == block.is_pending {
                 life.addresses = addresses;
-                life.caller = life.caller.take().or(caller);
+                if life.caller.stack.is_none() {
+                    life.caller = caller;
+                }
                 continue;
             }
             life.complete(end);

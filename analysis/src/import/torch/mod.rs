@@ -6,18 +6,15 @@ mod lives;
 mod space;
 mod story;
 
-use std::io::Read;
-
-use super::pickle::{MAX_FILE_BYTES, Pickle};
+use super::data::Data;
 use crate::{
-    history::History,
-    workload::{FileError, Problem},
+    history::{History, Source, Tool},
+    workload::Problem,
 };
 
-pub(super) fn read(input: impl Read, device: Option<u64>) -> Result<History, FileError> {
-    let mut bytes = Vec::new();
-    input.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
-    let snapshot = layout::extract(&Pickle::parse(&bytes).map_err(Problem::from)?, device)?;
-    drop(bytes);
-    Ok(story::tell(&snapshot))
+pub(super) fn read(data: Data, device: Option<u64>) -> Result<History, Problem> {
+    let mut history = History::new(Source { tool: Tool::PyTorch, ..Source::default() });
+    let snapshot = layout::extract(&data, device, &mut history)?;
+    drop(data);
+    Ok(story::tell(&snapshot, history))
 }

@@ -9,7 +9,7 @@ use super::{
     lives::{self, Life, Moment, START},
     space::{self, Space, joined},
 };
-use crate::history::{Clock, History, Source, Time, total};
+use crate::history::{Clock, History, Time, count, total};
 
 const UNKNOWN_SITE: &str = "an unrecorded call";
 
@@ -26,15 +26,17 @@ struct Story<'a> {
     history: History,
     space: Space,
     now: Time,
+    /// The buffers that lie in no segment.
+    unplaced: u64,
 }
 
-pub(super) fn tell(snapshot: &Snapshot) -> History {
+/// `history` has only the stacks so far.
+pub(super) fn tell(snapshot: &Snapshot, mut history: History) -> History {
     let times: Option<Vec<_>> = snapshot.entries.iter().map(|entry| entry.microseconds).collect();
     let origin = times.and_then(|times| times.into_iter().min());
-    let clock = if origin.is_some() { Clock::Nanoseconds } else { Clock::Events };
-    let device = format!("PyTorch snapshot of cuda:{}", snapshot.device);
-    let history = History::new(Source { device, clock, ..Source::default() });
-    let mut story = Story { snapshot, history, space: Space::new(snapshot), now: 0 };
+    history.source.clock = if origin.is_some() { Clock::Nanoseconds } else { Clock::Events };
+    history.source.device = format!("PyTorch snapshot of cuda:{}", snapshot.device);
+    let mut story = Story { snapshot, history, space: Space::new(snapshot), now: 0, unplaced: 0 };
 
     let lives = lives::reconstruct(snapshot);
     let mut turns = turns(&lives).into_iter().peekable();
@@ -58,6 +60,9 @@ pub(super) fn tell(snapshot: &Snapshot) -> History {
         }
         while let Some((_, turn, index)) = turns.next_if(|(at, ..)| *at == moment) {
             story.turn(turn, index as u64, &lives[index], entry);
+        }
+        if moment == START {
+            story.history.begin_here();
         }
     }
     story.conclude(&lives)
@@ -90,10 +95,11 @@ impl Story<'_> {
         match entry.act {
             Act::Reserve { .. } => self.reserve(entry.addresses.clone()),
             Act::Release { .. } => self.release(&entry.addresses),
-            Act::OutOfMemory { device_free } => {
+            Act::OutOfMemory { device_free, stream } => {
                 let capacity = device_free.map(|free| self.reserved_bytes().saturating_add(free));
-                let site = entry.caller.as_ref().map_or(UNKNOWN_SITE, |caller| &caller.site);
-                self.history.fail(self.now, entry.addresses.end, capacity, site);
+                let site = entry.caller.site().unwrap_or(UNKNOWN_SITE);
+                let failure = self.history.fail(self.now, entry.addresses.end, capacity, site);
+                (failure.stack, failure.stream) = (entry.caller.stack, stream);
             }
             Act::Allocate | Act::RequestFree | Act::CompleteFree => {}
         }
@@ -103,17 +109,17 @@ impl Story<'_> {
         let (history, now) = (&mut self.history, self.now);
         if turn == Turn::Begin {
             let bytes = life.addresses.end - life.addresses.start;
-            let (block, caller) = (self.space.locate(&life.addresses), life.caller.as_deref());
-            let site = caller.map_or(UNKNOWN_SITE, |caller| &caller.site);
-            history.allocate(now, generation, bytes, MemoryKind::Device, block, site);
-            if let Some(function) = caller.and_then(|caller| caller.function.as_ref()) {
-                history.label(now, generation, function);
-            }
+            let (block, caller) = (self.space.locate(&life.addresses), &life.caller);
+            self.unplaced += u64::from(block.is_none() && bytes > 0);
+            let site = caller.site().unwrap_or(UNKNOWN_SITE);
+            let buffer = history.allocate(now, generation, bytes, MemoryKind::Device, block, site);
+            (buffer.stack, buffer.is_dated) = (caller.stack, entry.is_some());
+            caller.place.iter().for_each(|place| history.label(now, generation, &place.function));
         }
         if turn == Turn::Complete {
             awaited(life).into_iter().for_each(|fence| history.reach(now, fence));
         } else if turn == Turn::Free || life.freed == Some(life.born) {
-            let site = entry.and_then(|entry| Some(&*entry.caller.as_ref()?.site));
+            let site = entry.and_then(|entry| entry.caller.site());
             history.free(now, generation, awaited(life).as_slice(), site);
         }
     }
@@ -149,7 +155,11 @@ impl Story<'_> {
     }
 
     fn conclude(self, lives: &[Life]) -> History {
-        let Self { snapshot, mut history, .. } = self;
+        let Self { snapshot, mut history, mut space, unplaced, .. } = self;
+        for segment in &snapshot.segments {
+            let number = space.locate(&segment.addresses).map(|block| block.segment);
+            history.reservations.extend(number.map(|number| (number, segment.reservation)));
+        }
         let Snapshot { others, entries, is_cut_off, .. } = snapshot;
         let end = Some(entries.len() + 1);
         if *is_cut_off {
@@ -166,6 +176,11 @@ impl Story<'_> {
         } else if lives.iter().any(|life| life.born == START) {
             history.note("The events begin in mid-run; older buffers are shown from the start.");
         }
+        for contradiction in contradictions(snapshot, unplaced) {
+            history.note(format!(
+                "The snapshot contradicts itself: {contradiction}; totals may be off."
+            ));
+        }
         if !others.is_empty() {
             history.note(format!("The file also has devices {others:?}; `--device` chooses one."));
         }
@@ -174,4 +189,20 @@ impl Story<'_> {
         }
         history
     }
+}
+
+fn contradictions(snapshot: &Snapshot, unplaced: u64) -> impl Iterator<Item = String> {
+    let segments = || snapshot.segments.iter().map(|segment| segment.addresses.clone());
+    let size = |addresses: Range<u64>| addresses.end - addresses.start;
+    let overlap = total(segments().map(size)) > total(joined(segments()).into_iter().map(size));
+    let (stated, is_whole) = (snapshot.contradictory_segments, !snapshot.is_cut_off);
+    let faults = [
+        (stated > 0).then(|| {
+            format!("the blocks of {} do not add up to what is stated", count(stated, "segment"))
+        }),
+        overlap.then(|| "segments overlap".into()),
+        (unplaced > 0 && is_whole)
+            .then(|| format!("no segment has room for {}", count(unplaced, "buffer"))),
+    ];
+    faults.into_iter().flatten()
 }

@@ -7,6 +7,7 @@ mod blocking;
 
 use std::{
     fmt,
+    panic::Location,
     pin::Pin,
     sync::Arc,
     task::{Context, Poll, Waker},
@@ -99,7 +100,7 @@ impl<T> Pending<T> {
 
     /// Starts all the work now, so that it runs side by side and with nobody waiting.
     pub(crate) fn after(fences: Vec<Fence>, value: T) -> Self {
-        match fences.iter().try_for_each(|fence| fence.is_reached().map(drop)) {
+        match fences.iter().try_for_each(|fence| fence.test().map(drop)) {
             Ok(()) => Self::new(State::After(fences, value)),
             Err(error) => Self::ready(Err(error)),
         }
@@ -146,11 +147,17 @@ impl<T> Pending<T> {
     }
 
     /// Whether the result, or an error, can be had without waiting. Never waits.
+    #[track_caller]
     pub fn is_ready(&mut self) -> bool {
-        matches!(self.advance(None, MOST_PIECES), Standing::Done)
+        let standing = self.advance(None, MOST_PIECES);
+        if let Standing::Needs(Fence { timeline, value }, _) = standing {
+            timeline.note_poll(value, false, Location::caller());
+        }
+        matches!(standing, Standing::Done)
     }
 
     /// The result, if it can be had without waiting. After that it is [`Error::Taken`].
+    #[track_caller]
     pub fn try_take(&mut self) -> Option<Result<T>> {
         self.is_ready().then(|| self.take())
     }
@@ -216,6 +223,7 @@ impl<T> Unpin for Pending<T> {}
 impl<T> Future for Pending<T> {
     type Output = Result<T>;
 
+    #[track_caller]
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<T>> {
         loop {
             match self.advance(Some(context.waker()), MOST_PIECES) {
@@ -228,6 +236,7 @@ impl<T> Future for Pending<T> {
                     if self.registration.is_none() {
                         continue;
                     }
+                    timeline.note_poll(value, true, Location::caller());
                 }
             }
             return Poll::Pending;

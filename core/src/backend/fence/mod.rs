@@ -2,7 +2,7 @@
 
 mod blocking;
 
-use std::fmt;
+use std::{fmt, panic::Location};
 
 pub use blocking::sleep_until_done;
 
@@ -28,7 +28,17 @@ impl Fence {
     /// # Errors
     /// [`Error::DeviceLost`](crate::Error::DeviceLost), and
     /// [`Error::InCapture`](crate::Error::InCapture) for work that was captured.
+    #[track_caller]
     pub fn is_reached(self) -> Result<bool> {
+        let is_reached = self.test()?;
+        if !is_reached {
+            self.timeline.note_poll(self.value, false, Location::caller());
+        }
+        Ok(is_reached)
+    }
+
+    /// Like [`is_reached`](Self::is_reached), where it is not the program that asks.
+    pub(crate) fn test(self) -> Result<bool> {
         self.start()?;
         self.timeline.test(self.value, Stage::for_application())
     }

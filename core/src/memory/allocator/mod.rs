@@ -326,6 +326,6 @@ impl BufferSpec {
 
     fn event(&self, buffer: u64, block: Option<Placement>) -> Event {
         let Self { bytes, kind, caller, .. } = *self;
-        Event::Allocate { buffer, bytes, kind, block, site: caller.into() }
+        Event::Allocate { buffer, bytes, kind, block, site: caller.into(), stack: None }
     }
 }

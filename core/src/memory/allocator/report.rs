@@ -96,6 +96,7 @@ impl Allocator {
             largest_free_block: state.pool.largest_cached_block(kind),
             holders: largest_holders(&caches),
             late: false,
+            stack: None,
         }
     }
 
@@ -175,7 +176,8 @@ impl PoolState {
         entries.sort_unstable_by_key(|(live_entry, _)| live_entry.generation);
         for (&LiveEntry { generation: buffer, bytes, made_at, block, kind, .. }, label) in entries {
             let block = block.map(|block| self.placement(block));
-            events.push(Event::Allocate { buffer, bytes, kind, block, site: made_at.into() });
+            let site = made_at.into();
+            events.push(Event::Allocate { buffer, bytes, kind, block, site, stack: None });
             events.extend(label.cloned().map(|label| Event::Label { buffer, label }));
         }
         events

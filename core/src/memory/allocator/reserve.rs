@@ -6,7 +6,7 @@ use crate::{
     foreign::MutexGuard,
     memory::pool::{BlockId, Form, Request, Taken},
     trace::WaitReason,
-    values::{CAN_BLOCK, Frontier, MIB, Result, SlowPath},
+    values::{CAN_BLOCK, Frontier, MIB, MemoryKind, Result, SlowPath},
 };
 
 /// How far freed memory that work still uses may push the pool past its limit. Beyond this the
@@ -124,7 +124,7 @@ impl Allocator {
     /// Frees the pending blocks without waiting: the driver holds them until their work is done.
     fn release_pending(&self, awaited: &Frontier, spec: &BufferSpec) -> Result<()> {
         for all_work in self.driver.fences_at(awaited).into_iter().map(Fence::latest) {
-            if !all_work.is_reached()? {
+            if !all_work.test()? {
                 drop(self.driver.backend.before_blocking(all_work, None));
             }
         }
@@ -166,7 +166,10 @@ impl Allocator {
         }
 
         let (live, usage) = (state.charged_bytes, state.pool.usage());
-        let generous = request.growth().min(self.driver.info.capabilities.limits.buffer_bytes);
+        let generous = request.growth().min(match request.kind {
+            MemoryKind::Drawable => self.driver.rules.most_drawable_bytes.max(request.size),
+            _ => self.driver.info.capabilities.limits.buffer_bytes,
+        });
         let usual_limit = state.demand.usual_limit(
             request.form,
             live + spec.bytes,

@@ -1,6 +1,7 @@
 //! The part of an allocation that goes when it is freed.
 
 use std::{
+    collections::BTreeMap,
     ops::Range,
     sync::{Arc, Weak},
 };
@@ -18,6 +19,7 @@ use crate::{
         intervals::Intervals,
         tracker::Tracker,
     },
+    trace::Ongoing,
     values::{Error, MemoryKind, Result},
 };
 
@@ -37,6 +39,8 @@ pub(super) struct Extras {
     /// Read-backs by the bytes that they have yet to stage, and must before those change.
     pub readers: Intervals<Weak<dyn PendingRead>>,
     pub label: Option<Arc<str>>,
+    /// An arena's buffers that have labels, by offset.
+    pub parts: BTreeMap<u64, Ongoing>,
     /// One of each type.
     pub attachments: Vec<Arc<dyn Attachment>>,
     pub release_callbacks: Vec<Object>,

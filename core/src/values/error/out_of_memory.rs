@@ -46,6 +46,9 @@ pub struct OutOfMemory {
     /// The driver refused only after the call had returned, as a browser does. The device is lost.
     #[serde(default)]
     pub late: bool,
+    /// In a trace: its call stack, as in other [events](crate::trace::Event).
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stack: Option<u32>,
 }
 
 /// The live buffers that have one label and one call site.

@@ -126,5 +126,5 @@ fn is_capturing_on(device: &DeviceCore) -> bool {
 pub(crate) fn refuse_wait(device: &DeviceCore, buffer: Option<&RawBuffer>) -> Result<()> {
     let is_captured = is_capturing_on(device)
         && buffer.is_none_or(|raw| with_capture(|capture| capture.has(raw)) == Some(true));
-    if is_captured { Fence::captured().is_reached().map(drop) } else { Ok(()) }
+    if is_captured { Fence::captured().test().map(drop) } else { Ok(()) }
 }

@@ -155,10 +155,12 @@ async fn commands_keep_a_lease_until_they_have_run(rig: &Rig) -> Check {
     encoder.keep_lease(lease);
     refused!(queue.fill(&x, 2), Error::Held { .. });
     app.submit.submit([encoder.finish()]);
-    // Tenure's own wait polls the device, as the application's next frame would.
-    let watcher = tenure::web::adopt(&app.gpu, &app.submit, &rig.options())?.queue();
+    // Natively nothing needs to poll the device. A page has to return to its browser.
     while x.claim(Access::Write).is_err() {
-        watcher.fill(&watcher.zeros::<u32>(1)?, 1)?.await?;
+        if cfg!(target_family = "wasm") {
+            queue.fill(&queue.zeros::<u32>(1)?, 1)?.await?;
+        }
+        std::thread::yield_now();
     }
     same(&queue.read(&x).await?, &[0, 0, 1, 1])?;
 
