@@ -3,6 +3,7 @@
 use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
+use tenure_core::trace::Verb;
 
 use super::kin::Families;
 use crate::history::{History, Time};
@@ -20,15 +21,26 @@ pub(super) fn of_allocations(history: &History) -> Vec<Loop> {
     repeated(made.map(|buffer| (families.kin(history, buffer), buffer.born)))
 }
 
-/// Those that submit work or wait for it, the outermost first.
+/// Those that submit work or wait for its result, the outermost first. Loading does neither.
 pub(super) fn of_work(history: &History) -> Vec<Loop> {
     let queues = history.queues.all.iter();
     let of_queues = queues.flat_map(|queue| {
-        repeated(queue.work.iter().map(|work| ((&work.site, work.verb), work.time)))
+        repeated(
+            queue
+                .work
+                .iter()
+                .filter(|work| work.verb != Verb::Write)
+                .map(|work| ((&work.site, work.verb), work.time)),
+        )
     });
     let rows = history.queues.host_waits.iter();
-    let of_waits =
-        rows.flat_map(|row| repeated(row.iter().map(|it| ((&it.site, it.reason), it.began))));
+    let of_waits = rows.flat_map(|row| {
+        repeated(
+            row.iter()
+                .filter(|wait| wait.is_for_result())
+                .map(|it| ((&it.site, it.reason), it.began)),
+        )
+    });
     let mut loops: Vec<_> = of_queues.chain(of_waits).collect();
     loops.sort_by_key(|times| (times.len(), times[0]));
     loops

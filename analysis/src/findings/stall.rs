@@ -100,10 +100,7 @@ impl<'a> Judge<'a> {
     fn hitches(&self) -> Vec<Hitch<'a>> {
         let (history, mut hitches) = (self.history, Vec::new());
         let mut by_frame = FxHashMap::<_, Vec<_>>::default();
-        let results = self
-            .waits
-            .iter()
-            .filter(|it| matches!(it.reason, WaitReason::Fence | WaitReason::Read));
+        let results = self.waits.iter().filter(|wait| wait.is_for_result());
         let first_result = results.map(|wait| wait.began).min().filter(|_| history.start == 0);
         // Kernels compile and caches fill for the first result, unless the frames have long been running.
         let sets_up = |rhythm: &Rhythm, frame, wait: &HostWait| {

@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use rustc_hash::FxHashSet;
 use tenure_core::trace::Verb;
 
 use super::{
@@ -12,24 +13,18 @@ use super::{
     kin::Families,
     loops::{self, Loop},
 };
-use crate::history::{Buffer, Frame, History, Time};
+use crate::history::{Buffer, Frame, History, Stack, Time, Tool, is_python};
 
 /// The first is the setting up.
 const LEAST_STEPS: usize = LEAST_EVEN_RISES + 1;
 const DEEPER_THAN_MODELS: usize = 90;
 /// Of the loops of one length, which are mostly one loop, so many are looked into.
 const MOST_ALIKE: usize = 8;
-/// Python functions that do one thing, however they loop. The first is how PyTorch calls a module.
-const SINGLE_CALLS: [&str; 8] = [
-    "_call_impl",
-    "backward",
-    "generate",
-    "__init__",
-    "_apply",
-    "from_pretrained",
-    "load_state_dict",
-    "_load_from_state_dict",
-];
+/// How PyTorch calls a module.
+const MODULE_CALL: &str = "_call_impl";
+/// Python functions that do one thing, however they loop.
+const SINGLE_CALLS: [&str; 6] =
+    ["backward", "generate", "__init__", "_apply", "from_pretrained", "load_state_dict"];
 
 pub(super) struct Steps {
     /// Where each ends, as far as that is remembered.
@@ -91,10 +86,9 @@ impl Steps {
 
     fn inferred(history: &History) -> Option<Self> {
         let mut loops = loops::of_allocations(history);
-        let of_allocations = loops.len();
         loops.extend(loops::of_work(history));
         let (mut longest_unclear, mut alike) = (None::<Loop>, (0, 0));
-        for (index, times) in loops.into_iter().enumerate() {
+        for times in loops {
             alike = (times.len(), if alike.0 == times.len() { alike.1 + 1 } else { 0 });
             if times.len() < LEAST_STEPS
                 || alike.1 >= MOST_ALIKE
@@ -102,7 +96,7 @@ impl Steps {
             {
                 continue;
             }
-            match nature(history, &times, index < of_allocations) {
+            match nature(history, &times) {
                 Nature::Steps => return Some(Self::before_each(times, 0)),
                 Nature::Inner => {}
                 Nature::Unclear => {
@@ -139,27 +133,38 @@ fn runs_to_the_end(history: &History, times: &Loop) -> bool {
     later <= made_in(history, times[0]..last).len() / 3
 }
 
-/// Judges by a turn of ordinary length. The loop is one of work unless it is `of_allocations`.
-fn nature(history: &History, times: &Loop, of_allocations: bool) -> Nature {
+/// Judges by a turn of ordinary length.
+fn nature(history: &History, times: &Loop) -> Nature {
     let mut turns: Vec<_> = times.windows(2).skip(1).map(|pair| pair[0]..pair[1] + 1).collect();
     let middle = turns.len() / 2;
     let turn =
         turns.select_nth_unstable_by_key(middle, |it| made_in(history, it.clone()).len()).1.clone();
-    let (made, stacks) = (made_in(history, turn.clone()), &history.stacks);
+    let made = made_in(history, turn.clone());
+    let stacks: FxHashSet<_> = made.iter().map(|buffer| buffer.stack).collect();
+    let stacks = stacks.into_iter().map(|stack| source_frames(history, stack));
+    let stacks: Vec<_> = stacks.filter(|frames| !frames.is_empty()).collect();
     // Autograd's threads have no Python frames, and loop over the layers backwards.
-    if of_allocations && !stacks.is_empty() && made.iter().all(|buffer| buffer.stack.is_none()) {
+    let is_backward =
+        history.source.tool == Tool::PyTorch && !history.stacks.is_empty() && stacks.is_empty();
+    let optimises =
+        !stacks.is_empty() && stacks.iter().all(|frames| frames.iter().any(|it| is_optimiser(it)));
+    let around = enclosing_calls(&stacks);
+    if is_backward
+        || optimises
+        || around.iter().any(|frame| SINGLE_CALLS.contains(&&*frame.function))
+    {
         return Nature::Inner;
     }
-    let around = enclosing_calls(history, made);
-    let is_within_forward = around.iter().any(|frame| is_forward(frame));
-    let has_frame = |is_wanted: fn(&Frame) -> bool| {
-        made.iter().any(|buffer| stacks.frames(buffer.stack).any(is_wanted))
-    };
-    let has_modules = has_frame(|frame| &*frame.function == SINGLE_CALLS[0]);
-    if around.iter().any(|frame| is_single_call(frame)) || (is_within_forward && has_modules) {
+    let calls_modules = stacks.iter().flatten().any(|frame| &*frame.function == MODULE_CALL);
+    let calls_model = calls_modules || stacks.iter().flatten().any(|frame| is_forward(frame));
+    let first_forward = around.iter().position(|frame| is_forward(frame));
+    let is_within_forward =
+        first_forward.is_some() || around.iter().any(|it| &*it.function == MODULE_CALL);
+    // If only the lines of the outermost `forward` differ, the whole model may be called over and over.
+    if is_within_forward && calls_modules && first_forward != Some(around.len() - 1) {
         return Nature::Inner;
     }
-    if !is_within_forward && !around.is_empty() && (has_modules || has_frame(is_forward)) {
+    if !is_within_forward && !around.is_empty() && calls_model {
         return Nature::Steps;
     }
     // A step gives back far more than it keeps, and all at once.
@@ -176,33 +181,35 @@ fn nature(history: &History, times: &Loop, of_allocations: bool) -> Nature {
     }
 }
 
-/// The calls within which all of `buffers` were made, the outermost first. The last has the loop.
-fn enclosing_calls<'a>(history: &'a History, buffers: &[Buffer]) -> Vec<&'a Frame> {
-    let stacks = buffers.iter().filter(|buffer| buffer.stack.is_some()).map(|buffer| {
-        let mut frames: Vec<_> = history.stacks.frames(buffer.stack).collect();
-        frames.reverse();
-        frames
-    });
-    let shared = stacks.reduce(|mut shared, other| {
-        let same = shared.iter().zip(&other).take_while(|(a, b)| a == b).count();
-        let next = shared.get(same).zip(other.get(same));
-        let at_other_lines =
-            next.is_some_and(|(a, b)| (&a.function, &a.file) == (&b.function, &b.file));
-        shared.truncate(same + usize::from(at_other_lines));
-        shared
-    });
-    shared.unwrap_or_default()
+/// The outermost first, without those of the interpreter and of C++.
+fn source_frames(history: &History, stack: Option<Stack>) -> Vec<&Frame> {
+    let is_native = |frame: &Frame| !frame.file.as_deref().is_some_and(is_python);
+    let frames = history.stacks.frames(stack);
+    let mut frames: Vec<_> =
+        frames.filter(|it| history.source.tool != Tool::PyTorch || !is_native(it)).collect();
+    frames.reverse();
+    frames
+}
+
+/// The calls that all of `stacks` are within. The last has the loop.
+fn enclosing_calls<'a>(stacks: &[Vec<&'a Frame>]) -> Vec<&'a Frame> {
+    let Some(first) = stacks.first() else { return Vec::new() };
+    let shared_with = |other: &Vec<&Frame>| {
+        let same = first.iter().zip(other).take_while(|(a, b)| a == b).count();
+        let next = first.get(same).zip(other.get(same));
+        same + usize::from(
+            next.is_some_and(|(a, b)| (&a.function, &a.file) == (&b.function, &b.file)),
+        )
+    };
+    first[..stacks.iter().map(shared_with).min().unwrap_or(0)].to_vec()
 }
 
 fn is_forward(frame: &Frame) -> bool {
     frame.function.rsplit("::").next() == Some("forward")
 }
 
-fn is_single_call(frame: &Frame) -> bool {
-    let file = frame.file.as_deref().unwrap_or_default();
-    SINGLE_CALLS.contains(&&*frame.function)
-        || frame.function.contains("autograd::Engine")
-        || file.replace('\\', "/").contains("torch/optim/")
+fn is_optimiser(frame: &Frame) -> bool {
+    frame.file.as_ref().is_some_and(|file| file.replace('\\', "/").contains("torch/optim/"))
 }
 
 /// The most bytes, and buffers, among `made` that were live together and freed before `end`.

@@ -215,6 +215,10 @@ impl HostWait {
         self.began..self.ended.min(end)
     }
 
+    pub(crate) fn is_for_result(&self) -> bool {
+        !matches!(self.reason, WaitReason::Memory | WaitReason::Staging)
+    }
+
     /// What the thread waited for, to follow "for".
     pub fn object(&self) -> &'static str {
         match self.reason {

@@ -138,7 +138,8 @@ impl History {
     ) -> FrameNumber {
         let own = file
             .is_some_and(|file| (file.ends_with(".rs") || is_python(file)) && !is_library(file));
-        let (function, file) = (self.texts.intern(function), file.map(|it| self.texts.intern(it)));
+        let (function, file) =
+            (self.texts.intern(without_generics(function)), file.map(|it| self.texts.intern(it)));
         let Stacks { frames, frame_numbers, .. } = &mut self.stacks;
         *frame_numbers.entry(Frame { function, file, line, own }).or_insert_with_key(|frame| {
             frames.push(frame.clone());
@@ -160,6 +161,20 @@ impl History {
         };
         self.stacks.sites.insert((own, site), shown.clone());
         shown
+    }
+}
+
+/// Without the arguments at its end, which are often longer than the rest.
+fn without_generics(function: &str) -> &str {
+    let (bytes, mut depth) = (function.as_bytes(), 0);
+    let opening = (1..bytes.len()).rev().find(|&at| {
+        depth +=
+            i32::from(bytes[at] == b'>' && bytes[at - 1] != b'-') - i32::from(bytes[at] == b'<');
+        depth == 0
+    });
+    match opening.filter(|at| bytes[*at] == b'<') {
+        Some(at) => function[..at].trim_end_matches("::"),
+        None => function,
     }
 }
 
@@ -188,6 +203,23 @@ impl fmt::Display for Frame {
         match self.file {
             Some(_) => write!(f, "{} at {}", self.function, self.place()),
             None => self.function.fmt(f),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_function_loses_only_its_generic_arguments() {
+        for (whole, shown) in
+            [("a::f::<fn() -> B<C>>", "a::f"), ("f<u8>", "f"), ("<A as B<C>>::f", "<A as B<C>>::f")]
+        {
+            assert_eq!(without_generics(whole), shown);
+        }
+        for name in ["<module>", "operator>", "operator<", "é", ""] {
+            assert_eq!(without_generics(name), name);
         }
     }
 }

@@ -23,6 +23,8 @@ pub(crate) enum Problem {
         "this is a pickle or a snapshot, which cannot be replayed; `tenure report` reads PyTorch snapshots"
     )]
     NotReplayable,
+    #[error("it cannot be unpacked ({0}); copy it again, as a binary file")]
+    Packing(io::Error),
     #[error("the zip file cannot be read ({0}); unpack it first, or copy it again")]
     Zip(zip::result::ZipError),
     #[error("the zip file holds {0} files, not one; unpack it, and open one of them{names}", names = list(.1))]

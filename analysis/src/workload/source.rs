@@ -49,7 +49,8 @@ impl<'a> Source<'a> {
     }
 
     fn within(input: Box<dyn Read + 'a>, wrappings: u32) -> Result<Self, Problem> {
-        let (head, input) = peek(input)?;
+        let (head, input) =
+            peek(input).map_err(if wrappings > 0 { Problem::Packing } else { Problem::Io })?;
         let foreign = |what, remedy| Err(Problem::Foreign { what, remedy });
         if let Some(&(_, what, remedy)) = FOREIGN.iter().find(|known| head.starts_with(known.0)) {
             return foreign(what, remedy);

@@ -134,7 +134,7 @@ fn a_fault_is_named_with_its_line_and_value() {
         (b"", "the file is empty"),
         (b"\xef\xbb\xbf \r\n", "the file is empty"),
         (b"\x7fELF\x02\x01\x01\0\0\0\0\0", "this is a binary file"),
-        (b"\x1f\x8b\x08\0", "this is a gzip file"),
+        (b"\x1f\x8b\x08\0", "it cannot be unpacked"),
         (b"\x80\x04}.", "this is a pickle"),
     ];
     for (file, message) in events.iter().map(|(file, message)| (&file[..], *message)).chain(others)

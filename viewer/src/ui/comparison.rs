@@ -34,7 +34,9 @@ impl Comparison {
         }
         let by = self.by.get_or_insert(By::suiting(scene.history));
         ui.label("By");
-        By::ALL.into_iter().for_each(|(each, name)| _ = ui.selectable_value(by, each, name));
+        for (each, name) in By::ALL {
+            ui.selectable_value(by, each, name).accessible_name(format!("Compare by {name}"));
+        }
     }
 
     pub fn show(&mut self, ui: &mut Ui, scene: &Scene) {

@@ -154,7 +154,8 @@ impl Table {
         ui.add(filter.hint_text("Filter by label or call site"));
         ui.label("Group by");
         for (by, name) in By::ALL {
-            if ui.selectable_label(focus.grouping == Some(by), name).clicked() {
+            let button = ui.selectable_label(focus.grouping == Some(by), name);
+            if button.accessible_name(format!("Group by {name}")).clicked() {
                 focus.grouping = Some(by).filter(|by| focus.grouping != Some(*by));
             }
         }

@@ -18,7 +18,8 @@ fn nonsense_and_nothing_can_be_explored_at_any_size() {
             harness.hover_at([size[0] * 0.7, size[1] * 0.5].into());
             harness.step();
         }
-        for title in ["Table", "stack", "Flame graph", "Compare", "Make this the baseline"] {
+        for title in ["Table", "Group by stack", "Flame graph", "Compare", "Make this the baseline"]
+        {
             harness.query_all_by_label(title).next().inspect(|button| button.click());
             harness.run_steps(2);
             harness.key_press(Key::P);

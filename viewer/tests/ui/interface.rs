@@ -220,8 +220,7 @@ fn the_table_groups_by_label_site_or_stack_and_the_flame_graph_tells_what_is_und
         ("site", ": 4 KiB, 100.0%, 2"),
         ("stack", ": 3 KiB, 75.0%, 1"),
     ] {
-        screen.get_by_label(by).click();
-        screen.run_steps(2);
+        screen.press(&format!("Group by {by}"));
         screen.expect(row);
     }
     screen.press(": 3 KiB, 75.0%, 1");

@@ -88,6 +88,21 @@ pub fn cases() -> Vec<Case> {
                 t.free(earlier.into_iter().chain([loss]));
             })
         }),
+        case("outputs are kept", &["Leak at model.py:51"], |t| {
+            for _ in 0..10 {
+                t.within("eval.py:6:main", |t| {
+                    t.module("model.py:49:forward", |t| {
+                        let hidden = Vec::from_iter(
+                            (0..4).map(|_| t.module("model.py:20:forward", |t| t.make(MIB))),
+                        );
+                        t.kept = hidden;
+                    })
+                });
+                t.within("eval.py:6:main", |t| t.module("model.py:51:forward", |t| t.make(4096)));
+                let hidden = std::mem::take(&mut t.kept);
+                t.free(hidden);
+            }
+        }),
         case("full", &["Out of memory at serve.py:9", "Truly full", "smaller batch"], |t| {
             t.make(900 * MIB);
             t.fail(200 * MIB, 20 * MIB);

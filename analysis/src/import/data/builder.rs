@@ -44,13 +44,11 @@ impl Builder {
     /// Whether it may go on, with `read` bytes of the file behind it.
     #[inline]
     pub fn check(&self, read: u64) -> Result<(), DataFault> {
-        match read {
-            _ if self.memory > MEMORY_AT_FIRST + MEMORY_PER_BYTE * read => {
-                Err(DataFault::TooManyValues)
-            }
-            ..=MAX_FILE_BYTES => Ok(()),
-            _ => Err(DataFault::TooLarge),
+        if read > MAX_FILE_BYTES {
+            return Err(DataFault::TooLarge);
         }
+        let most = MEMORY_AT_FIRST + MEMORY_PER_BYTE * read;
+        if self.memory > most { Err(DataFault::TooManyValues) } else { Ok(()) }
     }
 
     pub fn finish(self, root: Option<Value>, read: u64) -> Data {
