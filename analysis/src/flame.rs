@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 
-use crate::history::{Frame, History, Portion, Text};
+use crate::history::{Frame, History, Portion, Text, Tool};
 
 /// What a bar stands for. Without a stack there is the call site, and last comes the label.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -45,6 +45,8 @@ pub fn bars<'a>(
     let mut leaves = FxHashMap::<_, (u64, u64, usize)>::default();
     for Portion { buffer, bytes, label, site, stack, .. } in portions {
         let stack = if with_libraries { stack } else { history.stacks.own(stack) };
+        // PyTorch's labels only repeat the last frame.
+        let label = label.filter(|_| history.source.tool != Tool::PyTorch);
         let leaf = leaves.entry((stack, site, label)).or_insert((0, 0, buffer));
         (leaf.0, leaf.1) = (leaf.0.saturating_add(bytes), leaf.1 + 1);
     }

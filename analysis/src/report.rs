@@ -7,7 +7,7 @@ use tenure_core::ByteSize;
 
 use crate::{
     findings::{self, Finding, Verdicts, Wait},
-    history::{Clock, History, Holder, KernelCost, Snapshot, Time, count, seconds, total},
+    history::{Clock, History, Holder, KernelCost, Snapshot, Time, Tool, count, seconds, total},
 };
 
 const HOLDERS_SHOWN: usize = 5;
@@ -151,11 +151,13 @@ impl<'a> Report<'a> {
         if let Some(backend) = self.backend {
             write!(f, " ({backend})")?;
         }
-        if self.history.start < self.history.end || self.events == 0 {
-            write!(f, ": {}", count(self.events, "event"))?;
-        }
-        if self.clock == Clock::Nanoseconds {
-            write!(f, " in {}", self.clock.length(self.duration))?;
+        let length = (self.clock == Clock::Nanoseconds).then(|| self.clock.length(self.duration));
+        match (self.history.source.tool, length) {
+            // Most of a snapshot's events here only state what it began with.
+            (Tool::PyTorch, None) => {}
+            (Tool::PyTorch, Some(length)) => write!(f, ": a history of {length}")?,
+            (_, None) => write!(f, ": {}", count(self.events, "event"))?,
+            (_, Some(length)) => write!(f, ": {} in {length}", count(self.events, "event"))?,
         }
         if let Some(budget) = self.budget {
             write!(f, ", budget {}", ByteSize(budget))?;

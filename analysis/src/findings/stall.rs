@@ -43,6 +43,9 @@ pub struct Stall {
     pub(super) usual_step: Option<Time>,
     /// The shortest frame, or else wait, that counts as a stall at that point.
     pub threshold: Time,
+    /// When the longest wait of each began.
+    #[serde(skip)]
+    pub beginnings: Vec<Time>,
     /// The waiting of its whole frame.
     #[serde(skip)]
     in_frame: Time,
@@ -79,9 +82,10 @@ pub(super) fn find(history: &History) -> Vec<Stall> {
     for Hitch { longest, waited, usual, threshold } in hitches {
         if let Some(stall) = stalls.iter_mut().find(|stall| stall.longest.site == longest.site) {
             stall.stalls += 1;
+            stall.beginnings.push(longest.began);
             stall.total_duration = stall.total_duration.saturating_add(waited);
         } else if stalls.len() < MOST_OF_A_KIND {
-            let longest = Wait::new(history, longest);
+            let (beginnings, longest) = (vec![longest.began], Wait::new(history, longest));
             let (total_duration, in_frame) = (waited, waited);
             stalls.push(Stall {
                 longest,
@@ -90,6 +94,7 @@ pub(super) fn find(history: &History) -> Vec<Stall> {
                 usual_step: usual,
                 threshold,
                 in_frame,
+                beginnings,
             });
         }
     }

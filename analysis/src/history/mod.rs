@@ -36,6 +36,7 @@ pub use graphics::{Graphics, Lease};
 pub(crate) use kernels::seconds;
 pub use kernels::{KernelCost, Kernels};
 pub use levels::{Level, Levels, Series};
+pub use polls::Polls;
 pub use queues::{HostWait, Queue, QueueWait, Queues, Submission};
 pub use runs::{Run, Runs, extent};
 use rustc_hash::FxHashMap;

@@ -9,11 +9,11 @@ const PATIENCE: Time = 40_000_000;
 
 /// Each as a wait, which never goes past a mark: a program that goes on to its next step has not waited.
 #[derive(Default)]
-pub(crate) struct Polls {
-    /// Those that have ended, in that order.
+pub struct Polls {
+    /// Those that have ended, by when they began.
     pub ended: Vec<HostWait>,
     /// The last of each timeline, which ends when it was last asked after, or never if it is awaited.
-    pub open: Vec<HostWait>,
+    pub(crate) open: Vec<HostWait>,
 }
 
 impl Polls {
@@ -48,6 +48,8 @@ impl Polls {
     fn end(&mut self, ends: impl Fn(&HostWait) -> bool, when: impl Fn(&HostWait) -> Time) {
         let ended = self.open.extract_if(.., |open| ends(open));
         let ended = ended.map(|open| HostWait { ended: when(&open), ..open });
-        self.ended.extend(ended.filter(|poll| poll.ended - poll.began >= Self::SHORTEST));
+        for poll in ended.filter(|poll| poll.ended - poll.began >= Self::SHORTEST) {
+            self.ended.insert(self.ended.partition_point(|other| other.began < poll.began), poll);
+        }
     }
 }

@@ -65,7 +65,7 @@ pub struct HostWait {
     pub site: Text,
     pub(crate) stack: Option<Stack>,
     /// The thread did not block, but kept asking.
-    pub(crate) is_polled: bool,
+    pub is_polled: bool,
 }
 
 /// The work of every queue, and the waits for it.
@@ -77,7 +77,8 @@ pub struct Queues {
     pub queue_waits: Vec<QueueWait>,
     /// Rows of waits, each in order.
     pub host_waits: Vec<Vec<HostWait>>,
-    pub(crate) polls: Polls,
+    /// The waits in which no thread blocked.
+    pub polls: Polls,
     /// For each timeline, when the host learned that a value was reached. Both rise.
     reaches: Vec<Vec<(Time, u64)>>,
     /// The row and the beginning of each wait that goes on.

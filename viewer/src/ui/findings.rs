@@ -35,7 +35,8 @@ pub fn show(ui: &mut Ui, scene: &Scene, focus: &mut Focus) {
                         }
                     });
                 });
-                paint::path(ui, finding.site(), egui::FontId::monospace(11.5), ui.visuals().strong_text_color());
+                let (font, ink) = (egui::FontId::monospace(11.5), ui.visuals().strong_text_color());
+                paint::path(ui, finding.site(), font, ink).on_hover_text(&**finding.site());
                 ui.label(&account.headline);
                 if is_open || scene.findings.len() == 1 {
                     account.evidence.iter().for_each(|line| _ = ui.label(line));

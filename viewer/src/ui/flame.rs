@@ -13,7 +13,7 @@ use super::{
     Scene,
     focus::Focus,
     paint::{self, ROW_HEIGHT},
-    palette,
+    palette, stack,
 };
 
 const OWN: Color32 = Color32::from_rgb(0xf2, 0xb8, 0x4b);
@@ -157,13 +157,7 @@ impl Flame {
 fn describe(caption: &Caption) -> (String, Color32) {
     match caption {
         Caption::All => ("All live memory".into(), LIBRARY),
-        Caption::Frame(frame) => {
-            let place = frame.file.as_ref().map(|_| format!(" {}", paint::file_of(&frame.place())));
-            (
-                format!("{}{}", frame.function, place.unwrap_or_default()),
-                if frame.own { OWN } else { LIBRARY },
-            )
-        }
+        Caption::Frame(frame) => (stack::brief(frame), if frame.own { OWN } else { LIBRARY }),
         Caption::Site(site) => (site.to_string(), OWN),
         Caption::Label(label) => (format!("{label:?}"), palette::SKY),
     }

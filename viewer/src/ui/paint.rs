@@ -47,13 +47,13 @@ pub fn path_in(painter: &Painter, rect: Rect, text: &str, font: FontId, ink: Col
     text_in(painter, rect, Align2::LEFT_CENTER, &shown, font, ink);
 }
 
-/// The same as a label, whose whole text shows under the pointer.
-pub fn path(ui: &mut Ui, text: &str, font: FontId, ink: Color32) {
+/// The same as a label.
+pub fn path(ui: &mut Ui, text: &str, font: FontId, ink: Color32) -> Response {
     let size = vec2(ui.available_width(), font.size + 3.0);
     let (rect, response) = ui.allocate_exact_size(size, Sense::hover());
     response.widget_info(|| WidgetInfo::labeled(Role::Label, true, text));
     path_in(ui.painter(), rect, text, font, ink);
-    response.on_hover_text(text);
+    response
 }
 
 /// An entry of a legend, which never breaks across lines.

@@ -65,6 +65,8 @@ impl<'a> QueueRows<'a> {
         });
         let rows =
             rows.chain(graphics).chain(queues.host_waits.iter().map(|waits| Row::Host(waits)));
+        let rows =
+            rows.chain((!queues.polls.ended.is_empty()).then_some(Row::Host(&queues.polls.ended)));
         let rows: Vec<_> =
             rows.chain((!scene.history.detours.is_empty()).then_some(Row::SlowPaths)).collect();
         let height = (rows.len() as f32 * ROW_HEIGHT).min(area.height() / 2.0);
@@ -100,7 +102,8 @@ impl<'a> QueueRows<'a> {
                 }
                 Row::Host(waits) => {
                     self.draw_waits(painter, waits, y);
-                    "host waits".to_owned()
+                    let are_polls = waits.first().is_some_and(|wait| wait.is_polled);
+                    if are_polls { "polling" } else { "host waits" }.to_owned()
                 }
                 Row::SlowPaths => {
                     self.draw_slow_paths(painter, y);
@@ -197,9 +200,9 @@ impl<'a> QueueRows<'a> {
         for run in self.axis.runs(waits, 2.0, |wait| wait.began) {
             let last = &run[run.len() - 1];
             let times = last.times(self.scene.history.end);
+            let is_within = |began: &Time| (run[0].began..=last.began).contains(began);
             let is_stall = self.scene.findings.iter().any(|(finding, _)| {
-                matches!(finding, Finding::Stall(stall)
-                    if stall.longest.site == last.site && times.end - times.start >= stall.threshold)
+                matches!(finding, Finding::Stall(stall) if stall.beginnings.iter().any(is_within))
             });
             let colour = if is_stall { palette::ORANGE } else { WAIT };
             let bar = self.bar(painter, run[0].began, times.end, y, colour);

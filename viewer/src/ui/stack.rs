@@ -24,11 +24,19 @@ pub fn show<'a>(ui: &mut Ui, frames: impl Iterator<Item = &'a Frame> + Clone) {
             } else {
                 visuals.weak_text_color()
             };
-            paint::path(ui, &frame.to_string(), FONT, ink);
+            paint::path(ui, &brief(frame), FONT, ink).on_hover_text(frame.to_string());
         }
     });
     if hidden > 0 {
         ui.checkbox(&mut is_whole, format!("Show {} of libraries", count(hidden as u64, "frame")));
         ui.data_mut(|data| data.insert_temp(id, is_whole));
+    }
+}
+
+/// Its function, file and line, with no folders.
+pub fn brief(frame: &Frame) -> String {
+    match frame.file {
+        Some(_) => format!("{} at {}", frame.function, paint::file_of(&frame.place())),
+        None => frame.function.to_string(),
     }
 }

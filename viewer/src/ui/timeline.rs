@@ -46,7 +46,10 @@ pub fn show(ui: &mut Ui, scene: &Scene, focus: &mut Focus, chart: &mut Chart) {
 
     let visuals = ui.visuals();
     chart.draw(&painter, visuals, scene, &axis, plot);
-    axis.draw(&painter, visuals, area.with_min_y(plot.bottom()), history.source.clock);
+    // A snapshot with no history has one moment, and no time.
+    if scene.history.start < scene.history.end {
+        axis.draw(&painter, visuals, area.with_min_y(plot.bottom()), history.source.clock);
+    }
     rows.draw(&painter, visuals);
     draw_moments(
         &painter.with_clip_rect(area.expand2(vec2(1.0, 0.0))),

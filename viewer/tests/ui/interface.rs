@@ -102,7 +102,7 @@ fn a_block_clicked_on_the_map_is_selected_everywhere_and_says_why_it_lives() {
     let _others = (weights.clone(), weights.view(..8).unwrap());
     let (_, filled) = at!(queue.fill(&weights, 1).unwrap());
     let (_lease, leased) = at!(queue.lease(&weights, Access::Read).unwrap());
-    screen.expect("4 MiB in 1 segment");
+    screen.expect("1 buffer, 4 MiB");
     screen.click_at(screen.get_by_label("Blocks").rect().min + vec2(30.0, 10.0));
     screen.expect("2 handles, ");
     screen.expect(&format!("a lease from {leased}"));

@@ -33,6 +33,7 @@ struct Story<'a> {
 /// `history` has only the stacks so far.
 pub(super) fn tell(snapshot: &Snapshot, mut history: History) -> History {
     let times: Option<Vec<_>> = snapshot.entries.iter().map(|entry| entry.microseconds).collect();
+    let times = times.filter(|times| times.iter().any(|time| *time != times[0]));
     let origin = times.and_then(|times| times.into_iter().min());
     history.source.clock = if origin.is_some() { Clock::Nanoseconds } else { Clock::Events };
     history.source.device = format!("PyTorch snapshot of cuda:{}", snapshot.device);
