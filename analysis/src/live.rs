@@ -82,6 +82,12 @@ impl Live {
         Ok(Self { shared, recording: Some(recording) })
     }
 
+    /// Another handle to the same history. This one still does the recording, if any.
+    #[cfg(not(target_family = "wasm"))]
+    pub fn share(&self) -> Self {
+        Self { recording: None, shared: self.shared.clone(), spool: self.spool.clone() }
+    }
+
     /// The history up to now. It does not grow while this is held.
     pub fn lock(&self) -> MutexGuard<'_, State> {
         let mut state = self.shared.state.lock();

@@ -7,7 +7,9 @@ use tenure_core::ByteSize;
 
 use crate::{
     findings::{self, Finding, Verdicts, Wait},
-    history::{Clock, History, Holder, KernelCost, Snapshot, Time, Tool, count, seconds, total},
+    history::{
+        Clock, History, Holder, KernelCost, Snapshot, Time, Tool, Usage, count, seconds, total,
+    },
 };
 
 const HOLDERS_SHOWN: usize = 5;
@@ -25,6 +27,7 @@ pub struct Report<'a> {
     /// What `duration` and each `time` count.
     pub(crate) clock: Clock,
     pub(crate) duration: u64,
+    pub(crate) marks: u64,
     pub(crate) complete: bool,
     pub(crate) notes: Vec<String>,
     /// How many are not freed.
@@ -53,6 +56,11 @@ pub struct Report<'a> {
     pub(crate) idle: Option<Time>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) graphics: Option<Box<Drawn<'a>>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) outside: Option<Outside>,
+    /// At the end, and at the most.
+    pub(crate) usage: Usage,
+    pub(crate) peak_usage: Usage,
     /// What the findings could not tell.
     pub caveats: Vec<&'static str>,
     /// The gravest first.
@@ -68,6 +76,14 @@ pub(crate) struct Shared {
     pub received: bool,
     pub buffers: u64,
     pub bytes: u64,
+}
+
+/// What the application has made itself, on the same wgpu device.
+#[derive(Serialize)]
+pub(crate) struct Outside {
+    live_bytes: u64,
+    peak_live_bytes: u64,
+    holders_at_peak: Vec<Holder>,
 }
 
 /// The other device that draws.
@@ -114,6 +130,7 @@ impl<'a> Report<'a> {
             events: history.events,
             clock: history.source.clock,
             duration: history.end,
+            marks: history.tally.marks.into(),
             complete: history.complete,
             notes: history.notes(),
             live_buffers: end.live().count() as u64,
@@ -140,6 +157,17 @@ impl<'a> Report<'a> {
                     report,
                 })
             }),
+            outside: history.outside.as_ref().map(|outside| Outside {
+                live_bytes: history.outside_bytes(Time::MAX),
+                peak_live_bytes: outside.peak.live,
+                holders_at_peak: outside
+                    .at(outside.peak.time.max(outside.start))
+                    .holders(HOLDERS_SHOWN),
+            }),
+            usage: history.usage_at(history.end),
+            peak_usage: (history.usage.iter().map(|count| count.1))
+                .max_by_key(|usage| (usage.driver_bytes, usage.wgpu_bytes))
+                .unwrap_or_default(),
             caveats: caveat.into_iter().collect(),
             findings,
             history,
@@ -180,6 +208,26 @@ impl<'a> Report<'a> {
         let [live, reserved] = [self.peak_live_bytes, self.peak_reserved_bytes].map(ByteSize);
         writeln!(f, "At the peak  {live} live, {reserved} reserved")?;
         self.holders_at_peak.iter().try_for_each(|holder| writeln!(f, "             {holder}"))?;
+        if let Some(Outside { live_bytes, peak_live_bytes, holders_at_peak }) = &self.outside {
+            let [live, peak] = [*live_bytes, *peak_live_bytes].map(ByteSize);
+            writeln!(
+                f,
+                "Not Tenure's {live} at the end and {peak} at the peak, in the application's own textures and buffers"
+            )?;
+            for Holder { label, bytes, buffers, .. } in holders_at_peak {
+                let label = label.as_ref().map(|label| format!(" {label:?}")).unwrap_or_default();
+                writeln!(
+                    f,
+                    "             {} in {}{label}",
+                    ByteSize(*bytes),
+                    count(*buffers, "allocation")
+                )?;
+            }
+        }
+        self.peak_usage
+            .describe()
+            .iter()
+            .try_for_each(|usage| writeln!(f, "At the most  {usage}"))?;
         if let Some(Drawn { account, hand_overs, copied_hand_overs, report }) =
             self.graphics.as_deref()
         {
@@ -190,6 +238,9 @@ impl<'a> Report<'a> {
                 f,
                 "             {hand_overs}, {copied_hand_overs} copied; Tenure's own peak there is {peak}"
             )?;
+        }
+        if self.history.source.tool == Tool::Vulkan {
+            writeln!(f, "Presented    {}", count(self.marks, "frame"))?;
         }
         for (index, wait) in self.longest_waits.iter().enumerate() {
             let heading = if index == 0 { "Longest wait" } else { "" };

@@ -22,6 +22,8 @@ struct State {
     file: Option<DeflateEncoder<File>>,
     /// Why it has stopped taking more.
     stopped: Option<String>,
+    /// The trace has ended, in good order or not.
+    has_ended: bool,
 }
 
 struct Tap<R>(R, Spool);
@@ -37,7 +39,7 @@ impl Spool {
         let file = tempfile::tempfile().map(|file| DeflateEncoder::new(file, Compression::fast()));
         let stopped =
             file.as_ref().err().map(|error| format!("there is no temporary file: {error}"));
-        Self(Arc::new(Mutex::new(State { file: file.ok(), stopped })))
+        Self(Arc::new(Mutex::new(State { file: file.ok(), stopped, has_ended: false })))
     }
 
     /// `input`, with all that is read from it kept here.
@@ -48,19 +50,17 @@ impl Spool {
     /// Writes a trace of all so far. Returns why its later part is missing, if it is.
     ///
     /// # Errors
-    /// If nothing has been kept, or `path` cannot be written. A file that was there is then unchanged.
+    /// If nothing has been kept, or `path` cannot be written.
     pub fn save(&self, path: &Path) -> io::Result<Option<String>> {
-        let (bytes, stopped) = {
-            let State { file, stopped } = &mut *self.0.lock();
+        let (bytes, stopped, has_ended) = {
+            let State { file, stopped, has_ended } = &mut *self.0.lock();
             let file = file
                 .as_mut()
                 .ok_or_else(|| io::Error::other(stopped.clone().unwrap_or_default()))?;
             file.flush().ok();
-            (file.get_mut().seek(SeekFrom::End(0))?, stopped.clone())
+            (file.get_mut().seek(SeekFrom::End(0))?, stopped.clone(), *has_ended)
         };
-        let folder =
-            path.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        let mut output = BufWriter::new(tempfile::NamedTempFile::new_in(folder)?);
+        let mut output = BufWriter::new(File::create(path)?);
         let mut input =
             BufReader::new(DeflateDecoder::new(Replay { spool: self, unread: 0..bytes }));
         let (mut line, mut last) = (Vec::new(), Vec::new());
@@ -78,13 +78,13 @@ impl Spool {
                 return Err(io::Error::other("the program has sent nothing yet"));
             }
             Ok(Record(_, Event::End)) => {}
-            _ if stopped.is_some() => {}
+            _ if stopped.is_some() || has_ended => {}
             record => {
                 let end = Record(record.map_or(0, |it: Record| it.0), Event::End);
                 writeln!(output, "{}", serde_json::to_string(&end)?)?;
             }
         }
-        output.into_inner()?.persist(path)?;
+        output.flush()?;
         Ok(stopped)
     }
 }
@@ -92,7 +92,9 @@ impl Spool {
 impl<R: Read> Read for Tap<R> {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
         let read = self.0.read(into)?;
-        if let State { file: Some(file), stopped: stopped @ None } = &mut *self.1.0.lock() {
+        let state = &mut *self.1.0.lock();
+        state.has_ended |= read == 0 && !into.is_empty();
+        if let State { file: Some(file), stopped: stopped @ None, .. } = state {
             *stopped = match file.write_all(&into[..read]) {
                 Ok(()) if file.total_out() < MOST_BYTES => None,
                 Ok(()) => Some("a session is kept up to 256 MiB, compressed".into()),

@@ -13,6 +13,7 @@ use tenure_core::{
         self, Backend, Code, Commands, Deadline, Direction, Fault, Graphics, HostMemory, Object,
         Region, Signal, StreamId, downcast,
     },
+    trace::{Census, Count},
 };
 
 use crate::{
@@ -48,6 +49,17 @@ pub(crate) struct Traits {
 }
 
 pub(crate) struct Cuda(pub Arc<Shared>);
+
+/// What all processes use of a device with this much memory.
+struct DriverTotal(Arc<Context>, u64);
+
+impl Census for DriverTotal {
+    fn take(&self, count: &mut Count) {
+        let Self(context, capacity) = self;
+        count.driver_bytes =
+            context.free_bytes().ok().map(|free| (capacity.saturating_sub(free), *capacity));
+    }
+}
 
 /// What a device's streams have in common.
 pub(crate) struct Shared {
@@ -97,6 +109,10 @@ impl Shared {
 // SAFETY: each memory object is the driver's allocation of its own, or what core has given it to wrap
 // or to borrow. A mark is signalled once the event that was recorded after its work has happened.
 unsafe impl Backend for Cuda {
+    fn census(&self) -> Option<Box<dyn Census>> {
+        Some(Box::new(DriverTotal(self.0.context.clone(), self.0.traits.memory_bytes)))
+    }
+
     fn allocate(&self, kind: MemoryKind, bytes: u64) -> Result<Object, Fault> {
         let context = &self.0.context;
         Ok(Arc::new(match kind {

@@ -17,6 +17,8 @@ mod replay;
 mod saving;
 #[cfg(feature = "widget")]
 mod ui;
+#[cfg(all(feature = "cli", target_os = "linux"))]
+mod watch;
 #[cfg(feature = "widget")]
 mod widget;
 #[cfg(feature = "window")]

@@ -72,7 +72,7 @@ impl Viewer {
 
     /// Fills the room that `ui` has. It takes keys while the pointer is over it.
     pub fn ui(&mut self, ui: &mut Ui) {
-        if !matches!(self.feed, Feed::Live(_)) || self.view.is_comparing() {
+        if !matches!(self.feed, Feed::Live(_)) || self.is_comparing() {
             self.take_dropped_file(ui);
         }
         let has_keys = ui.rect_contains_pointer(ui.available_rect_before_wrap());
@@ -89,6 +89,10 @@ impl Viewer {
         let mut viewer = Self::of(Feed::Opening(Opening::of_path(path)));
         baseline.into_iter().for_each(|path| viewer.compare_with(Opening::of_path(path)));
         viewer
+    }
+
+    pub(crate) fn is_comparing(&self) -> bool {
+        self.view.is_comparing()
     }
 
     /// Returns whether one has taken the place of what was shown.

@@ -40,8 +40,66 @@ pub fn program(title: &str, live: impl FnOnce() -> std::io::Result<Live>) -> Res
     })
 }
 
+/// Shows one device at a time, of those that `news` gives as they come. It closes once that gives `None`.
+#[cfg(target_os = "linux")]
+pub fn devices(
+    title: &str,
+    news: &mut dyn FnMut() -> Option<Vec<(String, Live)>>,
+) -> Result<(), String> {
+    run(&format!("Tenure: {title}"), || Ok(Devices { news, all: Vec::new(), chosen: None }))
+}
+
+#[cfg(target_os = "linux")]
+struct Devices<'a> {
+    news: &'a mut dyn FnMut() -> Option<Vec<(String, Live)>>,
+    all: Vec<(String, Live, Viewer)>,
+    /// Until the user chooses, it is the one that has had the most memory.
+    chosen: Option<usize>,
+}
+
+#[cfg(target_os = "linux")]
+impl eframe::App for Devices<'_> {
+    // This runs while the window is hidden, too.
+    fn logic(&mut self, context: &egui::Context, _: &mut eframe::Frame) {
+        context.request_repaint_after(std::time::Duration::from_millis(200));
+        match (self.news)() {
+            Some(new) => self.all.extend(
+                new.into_iter().map(|(name, it)| (name, it.share(), Viewer::following(it))),
+            ),
+            None => context.send_viewport_cmd(egui::ViewportCommand::Close),
+        }
+    }
+
+    fn ui(&mut self, ui: &mut Ui, _: &mut eframe::Frame) {
+        let fullest =
+            || (0..self.all.len()).max_by_key(|index| self.all[*index].1.lock().history.peak.live);
+        let Some(shown) = self.chosen.or_else(fullest) else { return };
+        Panel::bottom("window").show(ui, |ui| {
+            ui.horizontal(|ui| {
+                let name = |index: usize| {
+                    format!("Device {} of {}, in {}", index + 1, self.all.len(), self.all[index].0)
+                };
+                egui::ComboBox::from_id_salt("device").selected_text(name(shown)).show_ui(
+                    ui,
+                    |ui| {
+                        (0..self.all.len()).for_each(|it| {
+                            _ = ui.selectable_value(&mut self.chosen, Some(it), name(it))
+                        });
+                    },
+                );
+                ui.with_layout(egui::Layout::right_to_left(egui::Align::Center), theme_switch);
+            })
+        });
+        let viewer = &mut self.all[shown].2;
+        if viewer.is_comparing() {
+            viewer.take_dropped_file(ui);
+        }
+        viewer.show(ui, true);
+    }
+}
+
 #[cfg(not(target_family = "wasm"))]
-fn run(title: &str, make: impl FnOnce() -> Outcome<Window>) -> Result<(), String> {
+fn run<A: eframe::App>(title: &str, make: impl FnOnce() -> Outcome<A>) -> Result<(), String> {
     let uses_x11 = cfg!(all(unix, not(target_vendor = "apple")));
     if uses_x11 && std::env::var_os("DISPLAY").is_none_or(|display| display.is_empty()) {
         return Err("there is no display (DISPLAY is not set)".into());
@@ -76,7 +134,9 @@ pub async fn start_page(
     eframe::WebRunner::new().start(canvas, Default::default(), creator(make)).await
 }
 
-fn creator<'a>(make: impl FnOnce() -> Outcome<Window> + 'a) -> eframe::AppCreator<'a> {
+fn creator<'a, A: eframe::App + 'a>(
+    make: impl FnOnce() -> Outcome<A> + 'a,
+) -> eframe::AppCreator<'a> {
     Box::new(|creation| {
         raise_contrast(&creation.egui_ctx);
         Ok(Box::new(make()?))
@@ -119,16 +179,20 @@ impl Window {
             }
         }
         ui.with_layout(egui::Layout::right_to_left(egui::Align::Center), |ui| {
-            let (other, name) = match ui.visuals().dark_mode {
-                true => (ThemePreference::Light, "Light"),
-                false => (ThemePreference::Dark, "Dark"),
-            };
-            if ui.button(name).clicked() {
-                ui.ctx().set_theme(other);
-            }
+            theme_switch(ui);
             if ui.available_width() > 380.0 {
                 ui.weak("Drop a trace, a CSV file or a PyTorch snapshot to open it");
             }
         });
+    }
+}
+
+fn theme_switch(ui: &mut Ui) {
+    let (other, name) = match ui.visuals().dark_mode {
+        true => (ThemePreference::Light, "Light"),
+        false => (ThemePreference::Dark, "Dark"),
+    };
+    if ui.button(name).clicked() {
+        ui.ctx().set_theme(other);
     }
 }

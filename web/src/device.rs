@@ -5,9 +5,11 @@ use std::{ops::Deref, sync::Arc};
 use tenure_core::{
     DriverMemory, MemoryKind,
     backend::{self, Backend, Code, Commands, Direction, Fault, Object, Signal, downcast},
+    trace::Census,
 };
 
 use crate::{
+    census::Allocations,
     handles::Handles,
     kernel::Program,
     memory::{Memory, Staging},
@@ -67,6 +69,10 @@ unsafe impl Backend for Gpu {
         memory.reserved_bytes = report.total_reserved_bytes + dedicated;
         memory.unused_bytes = report.total_reserved_bytes - report.total_allocated_bytes;
         Some(memory)
+    }
+
+    fn census(&self) -> Option<Box<dyn Census>> {
+        Some(Box::new(Allocations(self.device.clone())))
     }
 
     fn staging(&self, direction: Direction, bytes: u64) -> Result<Object, Fault> {

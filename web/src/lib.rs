@@ -10,6 +10,7 @@ mod batch;
 mod bind_groups;
 mod bindings;
 mod bytes;
+mod census;
 mod completion;
 mod destroyer;
 mod device;

@@ -62,7 +62,7 @@ impl Memory {
 
 fn describe(size: u64, usage: Usages) -> wgpu::BufferDescriptor<'static> {
     let mapped_at_creation = usage.contains(Usages::MAP_WRITE);
-    wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation }
+    wgpu::BufferDescriptor { label: Some(crate::census::OWN), size, usage, mapped_at_creation }
 }
 
 fn create(gpu: &Gpu, descriptor: &wgpu::BufferDescriptor<'_>) -> Result<wgpu::Buffer, Fault> {

@@ -28,7 +28,12 @@ pub(crate) struct Times {
 }
 
 fn buffer(gpu: &Gpu, size: u64, usage: Usages) -> Result<wgpu::Buffer, Fault> {
-    let descriptor = wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation: false };
+    let descriptor = wgpu::BufferDescriptor {
+        label: Some(crate::census::OWN),
+        size,
+        usage,
+        mapped_at_creation: false,
+    };
     gpu.checked(|device| device.create_buffer(&descriptor))
 }
 

@@ -157,8 +157,12 @@ impl Stream {
     /// to map.
     fn add_proof_of_life(&mut self) -> Result<wgpu::Buffer, Fault> {
         let usage = wgpu::BufferUsages::MAP_READ | wgpu::BufferUsages::COPY_DST;
-        let descriptor =
-            wgpu::BufferDescriptor { label: None, size: 4, usage, mapped_at_creation: false };
+        let descriptor = wgpu::BufferDescriptor {
+            label: Some(crate::census::OWN),
+            size: 4,
+            usage,
+            mapped_at_creation: false,
+        };
         let proof = match self.proofs.pop_front_if(|(_, last)| self.gpu.answers.is_settled(*last)) {
             Some((proof, _)) => {
                 self.gpu.checked(|_| proof.unmap()).map(|()| proof).map_err(fatal)?

@@ -1,6 +1,6 @@
 //! Memory that grows from step to step: buffers that pile up, or that are replaced by ever larger ones.
 
-use std::{cmp::Reverse, collections::BTreeMap, ops::Range};
+use std::{collections::BTreeMap, ops::Range};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
@@ -16,6 +16,7 @@ use crate::history::{Buffer, Frame, History, Text, Time, Tool, count, total};
 
 /// Buffers that have only their call site in common have to show more.
 const LEAST_MIXED_RISES: usize = 12;
+const MOST_BYSTANDERS: usize = 3;
 
 /// The buffers that have grown, as they are at one moment.
 #[derive(Clone, Debug, Serialize)]
@@ -41,6 +42,8 @@ pub struct Leak {
     /// When each was made, in order.
     #[serde(skip)]
     pub members: Vec<Time>,
+    /// Whether it is of what the application has made itself, beside Tenure.
+    pub outside: bool,
     /// All that the site has live at that moment.
     #[serde(skip)]
     site_bytes: u64,
@@ -51,6 +54,8 @@ pub struct Leak {
 pub(super) enum Measure {
     Number,
     Size,
+    /// The number of a watched program's memory objects that hold nothing.
+    EmptyMemory,
 }
 
 /// A buffer, and the steps at whose ends it was live.
@@ -76,6 +81,9 @@ pub(super) fn find(history: &History, steps: &Steps) -> Vec<Leak> {
 
     let (mut leaks, mut others) = (Vec::new(), FxHashMap::<_, Vec<Vec<Life>>>::default());
     for (kin, lives) in kins {
+        if judge.is_bounded(&lives) {
+            continue;
+        }
         match judge.pile(&lives, 0).or_else(|| judge.swelling(&lives)) {
             Some(leak) => leaks.push(leak),
             None => others.entry(kin.site).or_default().push(lives),
@@ -86,11 +94,36 @@ pub(super) fn find(history: &History, steps: &Steps) -> Vec<Leak> {
         lives.sort_unstable_by_key(|life| life.0.born);
         leaks.extend(judge.pile(&lives, LEAST_MIXED_RISES));
     }
-    leaks.sort_by_key(|leak| (Reverse(leak.bytes), leak.since));
+    leaks.extend(judge.empty_memory());
     leaks
 }
 
 impl Judge<'_> {
+    /// Whether PyTorch is known to come to an end with these: they are an optimiser's state, or belong to a
+    /// loop within one step, such as a recurrent network's, and are gone when the snapshot is taken.
+    fn is_bounded(&self, lives: &[Life]) -> bool {
+        let is_state = |frame: &Frame| &*frame.function == "_init_group";
+        self.history.source.tool == Tool::PyTorch
+            && (self.history.stacks.frames(lives[0].0.stack).any(is_state)
+                || (!self.steps.are_marked && lives.iter().all(|life| life.0.is_freed())))
+    }
+
+    /// Destroying a resource does not free its memory.
+    fn empty_memory(&self) -> Vec<Leak> {
+        let (history, mut kins) = (self.history, FxHashMap::<_, Vec<Life>>::default());
+        let live =
+            if history.memories.is_empty() { Vec::new() } else { history.live_at(self.time) };
+        let used: FxHashSet<_> = live.iter().map(|buffer| buffer.block.segment).collect();
+        for memory in history.memories.iter().filter(|memory| !used.contains(&memory.block.segment))
+        {
+            kins.entry(history.stacks.own(memory.stack))
+                .or_default()
+                .push((memory, self.steps.outlived_by(memory)));
+        }
+        let leaks = kins.into_values().filter_map(|lives| self.pile(&lives, 0));
+        leaks.map(|leak| Leak { grows_in: Measure::EmptyMemory, site_bytes: 0, ..leak }).collect()
+    }
+
     fn pile(&self, lives: &[Life], least_rises: usize) -> Option<Leak> {
         let growth = self.growth(lives, |_| 1).filter(|growth| growth.rises >= least_rises)?;
         let (last, meanwhile) = (self.steps.last(), growth.from + 1..=growth.to);
@@ -104,8 +137,10 @@ impl Judge<'_> {
         kept.retain(|(_, outlived)| outlived.end - outlived.start > usual_life);
         // and nor is one of quite another size, that happens to come from the same place.
         let large = quantile(kept.iter().map(|life| life.0.bytes), 0.9)?.saturating_mul(4);
-        let kept: Vec<_> =
-            kept.into_iter().map(|life| life.0).filter(|it| it.bytes <= large).collect();
+        if kept.iter().filter(|life| life.0.bytes > large).count() <= MOST_BYSTANDERS {
+            kept.retain(|life| life.0.bytes <= large);
+        }
+        let kept: Vec<_> = kept.into_iter().map(|life| life.0).collect();
 
         let (bytes, to) = (total(kept.iter().map(|it| it.bytes)), growth.to.min(last - usual_life));
         (kept.len() >= LEAST_EVEN_RISES - 1 && bytes > 0)
@@ -122,7 +157,10 @@ impl Judge<'_> {
         let since = lives.iter().find(is_made_meanwhile)?.0.born;
         // More buffers that are no pile are a window, or a cache, that has filled.
         let is_same_number = at(to).count() <= at(from + 1).count() + rises / 4;
-        (is_same_number && !live.is_empty()).then(|| {
+        // A little, and only of late, is a window whose edge is being dragged.
+        let is_material =
+            after.saturating_sub(before) >= before / 2 || to - from >= self.steps.last() / 2;
+        (is_same_number && is_material && !live.is_empty()).then(|| {
             self.leak(Measure::Size, &live, since, after.saturating_sub(before), to - from)
         })
     }
@@ -168,6 +206,7 @@ impl Judge<'_> {
             steps,
             bytes_per_step,
             grows_in,
+            outside: self.history.source.tool == Tool::Wgpu,
             stack: self.history.stacks.list(typical.stack),
             members: members.iter().map(|buffer| buffer.born).collect(),
             site_bytes: self.history.sites.get(&typical.site).map_or(0, |it| it.at(self.time)),
@@ -184,7 +223,12 @@ pub(super) fn quantile(values: impl Iterator<Item = u64>, share: f64) -> Option<
 
 impl Leak {
     pub(super) fn account(&self, history: &History) -> Account {
-        let (size, buffers) = (ByteSize(self.bytes), count(self.buffers, "buffer"));
+        let noun = match (self.grows_in, self.outside) {
+            (Measure::EmptyMemory, _) => "empty memory object",
+            (_, true) => "allocation",
+            _ => "buffer",
+        };
+        let (size, buffers) = (ByteSize(self.bytes), count(self.buffers, noun));
         let label = self.label.as_ref().map(|label| format!(" ({label:?})")).unwrap_or_default();
         let (length, tool) =
             (history.source.clock.length(self.time - self.since), history.source.tool);
@@ -193,13 +237,21 @@ impl Leak {
             (Tool::PyTorch, _) => {
                 format!("It grew by {rate} a step, over {steps} steps ({length}).")
             }
+            (Tool::Vulkan, Some(_)) => {
+                format!("It grew by {rate} a frame, over {steps} frames ({length}).")
+            }
+            (Tool::Vulkan, None) => {
+                format!("It grew by {rate} a turn, over {steps} turns of a loop ({length}).")
+            }
             (_, Some(_)) => format!("It grew by {rate} a mark, over {steps} marks ({length})."),
             (_, None) => format!(
                 "It grew by {rate} a turn, over {steps} turns of a loop ({length}). A `Device::mark` in each \
                  step tells the steps for certain."
             ),
         }];
-        if let rest @ 1.. = self.site_bytes.saturating_sub(self.bytes) {
+        if let rest @ 1.. = self.site_bytes.saturating_sub(self.bytes)
+            && !self.outside
+        {
             evidence.push(format!("Another {} from this line is not part of it.", ByteSize(rest)));
         }
         let (headline, remedy) = match (self.grows_in, tool) {
@@ -207,6 +259,14 @@ impl Leak {
                 "has piled up, and more keeps coming",
                 "keep `.item()` or `.detach().cpu()` of a tensor that outlasts its step, and evaluate under \
                  `torch.no_grad()`",
+            ),
+            (Measure::Number, _) if self.outside || tool == Tool::Vulkan => (
+                "has piled up, and more keeps coming",
+                "destroy these buffers and textures when their frame is over, with the views and bind groups that hold them",
+            ),
+            (Measure::EmptyMemory, _) => (
+                "has piled up, and more keeps coming",
+                "call `vkFreeMemory` after destroying what was in it",
             ),
             (Measure::Number, _) => (
                 "has piled up, and more keeps coming",

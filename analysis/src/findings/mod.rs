@@ -13,6 +13,7 @@ mod stall;
 mod steps;
 #[cfg(test)]
 mod tests;
+mod turn;
 mod wait;
 
 pub use leak::Leak;
@@ -67,14 +68,22 @@ pub fn find(history: &History) -> Verdicts {
     fn worst<T>(found: Vec<T>, kind: fn(T) -> Finding) -> impl Iterator<Item = Finding> {
         found.into_iter().take(MOST_OF_A_KIND).map(kind)
     }
-    let steps = Steps::of(history);
-    let leaks = steps.as_ref().map(|steps| leak::find(history, steps));
+    let (phases, mut leaks) = (Steps::of(history), Vec::<Leak>::new());
+    for steps in &phases {
+        let histories = [history].into_iter().chain(history.outside.as_deref());
+        let mut found: Vec<_> = histories.flat_map(|history| leak::find(history, steps)).collect();
+        found.retain(|new| {
+            !leaks.iter().any(|known| (&known.site, &known.stack) == (&new.site, &new.stack))
+        });
+        leaks.extend(found);
+    }
+    leaks.sort_by_key(|leak| (std::cmp::Reverse(leak.bytes), leak.since));
     let findings = worst(out_of_memory::find(history), Finding::OutOfMemory)
-        .chain(worst(leaks.unwrap_or_default(), Finding::Leak))
+        .chain(worst(leaks, Finding::Leak))
         .chain(worst(stall::find(history), Finding::Stall))
         .chain(worst(slow_path::find(history), Finding::SlowPath));
     let caveat = match history.source.tool {
-        _ if steps.is_some() => None,
+        _ if !phases.is_empty() => None,
         Tool::Tenure => Some(
             "The run is too short to tell whether it leaks. That takes six steps, with a `Device::mark` in each.",
         ),
@@ -82,7 +91,10 @@ pub fn find(history: &History) -> Verdicts {
             "The history is too short to tell whether it leaks. Record six steps or more, with \
              `torch.cuda.memory._record_memory_history`.",
         ),
-        Tool::Table => None,
+        Tool::Vulkan => Some(
+            "The run is too short to tell whether it leaks. That takes six frames, or turns of a loop.",
+        ),
+        Tool::Table | Tool::Wgpu => None,
     };
     Verdicts { findings: findings.collect(), caveat }
 }

@@ -7,10 +7,13 @@ use tenure_core::ByteSize;
 
 use super::{Account, MOST_OF_A_KIND};
 use crate::history::{
-    Failure, Frame, History, Holder, Reservation, Snapshot, Text, Time, Tool, count, total,
+    Failure, Frame, History, Holder, Reservation, Segment, Snapshot, Text, Time, Tool, Usage,
+    count, total,
 };
 
 const HOLDERS_SHOWN: usize = 3;
+/// The largest request that PyTorch serves from its small segments.
+const MOST_SMALL: u64 = 1 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -50,7 +53,12 @@ pub struct OutOfMemory {
     pub(super) private_pool_bytes: u64,
     pub(super) other_stream_bytes: u64,
     pub(super) holders: Vec<Holder>,
+    /// What the application had made itself.
+    pub(super) outside_bytes: u64,
+    pub(super) usage: Usage,
     pub(super) stack: Vec<Frame>,
+    #[serde(skip)]
+    has_expandable_segments: bool,
 }
 
 pub(super) fn find(history: &History) -> Vec<OutOfMemory> {
@@ -71,23 +79,35 @@ fn explain(history: &History, site: &Text, failure: &Failure) -> OutOfMemory {
     };
     let [private, elsewhere] = [&is_private as &dyn Fn(_) -> _, &is_elsewhere]
         .map(|is_wanted| total(holes_where(history, &state, is_wanted)));
-    let is_usable = |segment| !is_private(segment) && !is_elsewhere(segment);
+    let is_usable = |segment: Reservation| {
+        !is_private(segment)
+            && !is_elsewhere(segment)
+            && (!segment.is_small || requested <= MOST_SMALL)
+    };
     let usable = holes_where(history, &state, &is_usable).max().unwrap_or(0);
     let unreserved = capacity.saturating_sub(level.reserved);
     let room = usable.max(unreserved);
-    // Withheld memory is the cause if it would have been enough, or if the rest would not.
-    let withheld = private.saturating_add(elsewhere);
-    let is_withheld = withheld.saturating_add(unreserved) >= requested
-        || total([level.live, withheld, requested]) > capacity;
+    // Withheld memory is the cause if it would have been enough: in one hole, or as segments to give back.
+    let is_withheld = |segment| is_private(segment) || is_elsewhere(segment);
+    let is_idle = |segment: &&Segment| {
+        let reservation = history.reservations.get(&segment.number).copied().unwrap_or_default();
+        is_withheld(reservation) && segment.pieces.iter().all(|piece| piece.buffer.is_none())
+    };
+    let idle = total(state.segments.iter().filter(is_idle).map(Segment::bytes));
+    let would_do = holes_where(history, &state, &is_withheld).any(|hole| hole >= requested)
+        || (idle > 0 && idle.saturating_add(unreserved) >= requested)
+        || (private > cached / 2 && total([level.live, private, requested]) > capacity);
     let verdict = if level.live.saturating_add(requested) > capacity {
         Verdict::Full
     } else if level.pending > 0 && level.pending.saturating_add(room) >= requested {
         Verdict::HeldByFences
     } else if usable >= requested {
         Verdict::Refused
-    } else if withheld > 0 && is_withheld {
+    } else if would_do {
         if private >= elsewhere { Verdict::PrivatePools } else { Verdict::OtherStreams }
-    } else if history.source.tool == Tool::PyTorch && unreserved >= requested {
+    } else if largest >= requested
+        || (history.source.tool == Tool::PyTorch && unreserved >= requested)
+    {
         Verdict::Refused
     } else {
         Verdict::Fragmented
@@ -108,7 +128,10 @@ fn explain(history: &History, site: &Text, failure: &Failure) -> OutOfMemory {
         private_pool_bytes: private,
         other_stream_bytes: elsewhere,
         holders: state.holders(HOLDERS_SHOWN),
+        outside_bytes: history.outside_bytes(failure.time),
+        usage: history.usage_at(failure.time),
         stack: history.stacks.list(failure.stack),
+        has_expandable_segments: history.reservations.values().any(|it| it.is_expandable),
     }
 }
 
@@ -166,6 +189,13 @@ impl OutOfMemory {
         let mut evidence =
             vec![format!("{holes}, {rounding} lost to rounding, {pending} awaiting fences.")];
         evidence.extend(self.holders.iter().map(|holder| format!("Held: {holder}.")));
+        if self.outside_bytes > 0 {
+            evidence.push(format!(
+                "The application's own textures and buffers had {}.",
+                ByteSize(self.outside_bytes)
+            ));
+        }
+        evidence.extend(self.usage.describe().map(|usage| format!("In all, {usage}.")));
         if self.failures > 1 {
             evidence.push(format!("This is the last of {} failures here.", self.failures));
         }
@@ -175,11 +205,14 @@ impl OutOfMemory {
     fn remedy(&self, tool: Tool) -> &'static str {
         let is_torch = tool == Tool::PyTorch;
         match self.verdict {
+            _ if tool == Tool::Vulkan => {
+                "free the largest holders sooner or ask for less, and see what other programs hold"
+            }
             Verdict::Full if is_torch => {
                 "use a smaller batch or activation checkpointing, or free the largest holders sooner"
             }
             Verdict::Full => "free the largest holders sooner, ask for less, or raise the budget",
-            Verdict::Fragmented if is_torch => {
+            Verdict::Fragmented if is_torch && !self.has_expandable_segments => {
                 "set `PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True`"
             }
             Verdict::Fragmented if self.cached_bytes >= self.rounding_bytes => {
@@ -195,8 +228,8 @@ impl OutOfMemory {
             }
             Verdict::OtherStreams => "allocate on one stream, and hand tensors to the others",
             Verdict::Refused if is_torch => {
-                "check `max_split_size_mb`, `set_per_process_memory_fraction`, and whether it was asked for \
-                 while a graph was captured"
+                "a hole serves only small requests or only large ones; check `max_split_size_mb`, \
+                 `set_per_process_memory_fraction`, and whether a graph was being captured"
             }
             Verdict::Refused => {
                 "a hole serves only its own kind of memory, and a block is larger than its buffer: make room \

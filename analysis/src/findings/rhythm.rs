@@ -22,7 +22,10 @@ pub(super) struct Rhythm {
 }
 
 impl Rhythm {
-    /// By its marks, or else by the outermost loop that submits work.
+    /// The turns of a loop that is quicker than this are more likely parts of a frame.
+    pub const SHORTEST_FRAME: Time = 2_000_000;
+
+    /// By its marks, or else by the quickest of its lasting loops whose turns can be frames.
     pub fn of(history: &History) -> Option<Self> {
         let (mut families, is_marked) = (Families::default(), history.marks.len() > LEAST_FRAMES);
         let (starts, sorts): (Vec<_>, Vec<_>) = if is_marked {
@@ -31,8 +34,14 @@ impl Rhythm {
             let loops = loops::of_work(history);
             let extent = |times: &Vec<Time>| times[times.len() - 1] - times[0];
             let longest = loops.iter().map(extent).max()?;
-            let outermost = loops.into_iter().find(|times| extent(times) >= longest / 2)?;
-            outermost.into_iter().map(|time| (time, 0)).unzip()
+            let mut lasting: Vec<_> =
+                loops.into_iter().filter(|it| extent(it) >= longest / 2).collect();
+            let is_slow_enough = |times: &Vec<Time>| {
+                quantile(times.windows(2).map(|pair| pair[1] - pair[0]), 0.5)
+                    >= Some(Self::SHORTEST_FRAME)
+            };
+            let chosen = lasting.iter().rposition(is_slow_enough).unwrap_or(0);
+            lasting.swap_remove(chosen).into_iter().map(|time| (time, 0)).unzip()
         };
         let mut frames = FxHashMap::<_, Vec<_>>::default();
         (0..starts.len() - 1).for_each(|frame| frames.entry(sorts[frame]).or_default().push(frame));

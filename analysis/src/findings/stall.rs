@@ -29,6 +29,7 @@ const WITHOUT_RHYTHM: Time = 1000 * MILLISECOND;
 const IN_SETTING_UP: Time = 5000 * MILLISECOND;
 /// Work from this many frames is a backlog, and so many waits alike are a habit.
 const SEVERAL: usize = 4;
+const FIRST_FRAMES: usize = 3;
 /// Only the longest so many are looked into.
 const MOST_HITCHES: usize = 256;
 
@@ -109,7 +110,8 @@ impl<'a> Judge<'a> {
         let first_result = results.map(|wait| wait.began).min().filter(|_| history.start == 0);
         // Kernels compile and caches fill for the first result, unless the frames have long been running.
         let sets_up = |rhythm: &Rhythm, frame, wait: &HostWait| {
-            frame < rhythm.first_ordinary || (frame < SEVERAL && Some(wait.began) == first_result)
+            frame < rhythm.first_ordinary
+                || (frame < FIRST_FRAMES && Some(wait.began) == first_result)
         };
         for &wait in &self.waits {
             let end = wait.times(history.end).end;
@@ -149,7 +151,7 @@ impl<'a> Judge<'a> {
             (sum + times.end.saturating_sub(times.start.max(covered)), covered.max(times.end))
         });
         let usual = (waited >= SHORTEST).then(|| rhythm.usual(frame))??;
-        let is_in_doubt = next.is_none() || (!rhythm.is_marked && usual < MILLISECOND);
+        let is_in_doubt = next.is_none() || (!rhythm.is_marked && usual < Rhythm::SHORTEST_FRAME);
         let threshold = threshold(usual, if is_in_doubt { SHORTEST_IN_DOUBT } else { SHORTEST });
         let length = next.map_or(waited.min(last_end - start), |next| next - start);
         let longest = waits.iter().max_by_key(|wait| duration(self.history, wait))?;
@@ -174,11 +176,11 @@ impl<'a> Judge<'a> {
             && (now + 1 == rhythm.starts.len() || usual.saturating_mul(2) < waited / frames as Time)
     }
 
-    /// Without marks, waits like this one that take most of the time are the frames.
+    /// Where nothing else tells the frames, waits like this one that take most of the time are those.
     fn is_habit(&self, hitch: &Hitch) -> bool {
-        if self.rhythm.as_ref().is_some_and(|rhythm| rhythm.is_marked)
-            || hitch.longest.ended == NEVER
-        {
+        let has_frames =
+            |rhythm: &Rhythm| rhythm.is_marked || hitch.usual >= Some(Rhythm::SHORTEST_FRAME);
+        if self.rhythm.as_ref().is_some_and(has_frames) || hitch.longest.ended == NEVER {
             return false;
         }
         let own = duration(self.history, hitch.longest);

@@ -1,30 +1,24 @@
-//! Dividing a run into steps: by its marks, or else by a loop that is not merely over a model's layers.
-//!
-//! One forward pass looks just like a leak, since each layer keeps something. So a loop is taken for steps only
-//! if its stacks or its memory show that, or if it is longer than any model is deep.
+//! Dividing a run into steps: by its marks, or else by its loops.
 
 use std::ops::Range;
-
-use rustc_hash::FxHashSet;
-use tenure_core::trace::Verb;
 
 use super::{
     growth::LEAST_EVEN_RISES,
     kin::Families,
     loops::{self, Loop},
+    turn::{Nature, made_in, nature, work_in},
 };
-use crate::history::{Buffer, Frame, History, Stack, Time, Tool, is_python};
+use crate::history::{Buffer, History, Time, Tool};
 
 /// The first is the setting up.
 const LEAST_STEPS: usize = LEAST_EVEN_RISES + 1;
+/// A loop whose nature is unclear has to have more turns than a model has layers.
 const DEEPER_THAN_MODELS: usize = 90;
-/// Of the loops of one length, which are mostly one loop, so many are looked into.
+/// Models on Vulkan keep their layers' outputs in pools of their own, so there a shorter loop shows as much.
+const LONGER_THAN_SETTING_UP: usize = 30;
+/// So many loops of one length, which are mostly one loop, are looked into, and so many phases of a run.
 const MOST_ALIKE: usize = 8;
-/// How PyTorch calls a module.
-const MODULE_CALL: &str = "_call_impl";
-/// Python functions that do one thing, however they loop.
-const SINGLE_CALLS: [&str; 6] =
-    ["backward", "generate", "__init__", "_apply", "from_pretrained", "load_state_dict"];
+const MOST_PHASES: usize = 4;
 
 pub(super) struct Steps {
     /// Where each ends, as far as that is remembered.
@@ -36,17 +30,19 @@ pub(super) struct Steps {
     pub least: u64,
 }
 
-enum Nature {
-    Steps,
-    /// It is within one step, or within the setting up.
-    Inner,
-    Unclear,
-}
-
 impl Steps {
-    /// `None` if the run is too short to have enough.
-    pub fn of(history: &History) -> Option<Self> {
-        Self::marked(history).or_else(|| Self::inferred(history))
+    /// Those of each phase of the run, such as training and then evaluation. None if it is too short.
+    pub fn of(history: &History) -> Vec<Self> {
+        let marks_pace_the_run =
+            history.tally.allocations_since_mark <= history.tally.allocations / 2;
+        match Self::marked(history) {
+            Some(marked) if marks_pace_the_run => vec![marked],
+            // Where marks end early, they may be those of loading. An optimiser's are not.
+            Some(marked) if history.source.tool == Tool::PyTorch => {
+                Self::inferred(history, vec![marked])
+            }
+            _ => Self::inferred(history, Vec::new()),
+        }
     }
 
     /// The number of the last.
@@ -57,26 +53,32 @@ impl Steps {
     /// The steps at whose ends `buffer` was live.
     pub fn outlived_by(&self, buffer: &Buffer) -> Range<u64> {
         let step_of = |time| self.forgotten + self.ends.partition_point(|end| *end < time) as u64;
-        let first = if self.are_marked { buffer.epoch.into() } else { step_of(buffer.born) };
+        let is_forgotten = self.forgotten > 0 && buffer.born < self.ends[0];
+        let first = if is_forgotten {
+            self.forgotten.min(buffer.epoch.into())
+        } else {
+            step_of(buffer.born)
+        };
         first..step_of(buffer.freed)
     }
 
     fn marked(history: &History) -> Option<Self> {
-        let (tally, mut marks) = (history.tally, &history.marks[..]);
-        let forgotten = u64::from(tally.marks).saturating_sub(marks.len() as u64);
-        // Programs drop even their leaks before a last mark of another sort, such as `done`.
-        let mut families = Families::default();
-        if let [earlier @ .., last] = marks
-            && let family = families.of(&last.1)
-            && earlier.len() >= LEAST_STEPS
-            && earlier.iter().rev().all(|mark| families.of(&mark.1) != family)
-        {
-            marks = earlier;
+        let marks = &history.marks;
+        let forgotten = u64::from(history.tally.marks).saturating_sub(marks.len() as u64);
+        let mut ends: Vec<_> = marks.iter().map(|mark| mark.0).collect();
+        // Programs drop even their leaks before a last mark, which is of another sort or the only one to see that.
+        let (mut families, last) = (Families::default(), marks.last()?);
+        let family = families.of(&last.1);
+        let is_alone = marks.iter().rev().skip(1).all(|mark| families.of(&mark.1) != family);
+        let clears =
+            |pair: &[Time]| history.levels.at(pair[1]).live < history.levels.at(pair[0]).live / 4;
+        let clears_first = ends.windows(2).next_back().is_some_and(clears)
+            && ends.windows(2).filter(|it| clears(it)).count() == 1;
+        if ends.len() > LEAST_STEPS && (is_alone || clears_first) {
+            ends.pop();
         }
-        let ends: Vec<_> = marks.iter().map(|mark| mark.0).collect();
         let number = forgotten + ends.len() as u64;
-        let pace_the_run = tally.allocations_since_mark <= tally.allocations / 2;
-        (pace_the_run && number >= LEAST_STEPS as u64 && !ends.is_empty()).then(|| Self {
+        (number >= LEAST_STEPS as u64).then(|| Self {
             ends,
             forgotten,
             are_marked: true,
@@ -84,29 +86,39 @@ impl Steps {
         })
     }
 
-    fn inferred(history: &History) -> Option<Self> {
-        let mut loops = loops::of_allocations(history);
-        loops.extend(loops::of_work(history));
+    fn inferred(history: &History, mut phases: Vec<Self>) -> Vec<Self> {
+        let loops = loops::of_allocations(history).into_iter().chain(loops::of_work(history));
         let (mut longest_unclear, mut alike) = (None::<Loop>, (0, 0));
-        for times in loops {
+        for times in loops.filter(|times| times.len() >= LEAST_STEPS) {
+            let middle = times[times.len() / 2];
+            let is_known =
+                |phase: &Self| (phase.ends[0]..phase.ends[phase.ends.len() - 1]).contains(&middle);
+            if phases.len() == MOST_PHASES || phases.iter().any(is_known) {
+                continue;
+            }
             alike = (times.len(), if alike.0 == times.len() { alike.1 + 1 } else { 0 });
-            if times.len() < LEAST_STEPS
-                || alike.1 >= MOST_ALIKE
-                || !runs_to_the_end(history, &times)
-            {
+            let is_last = runs_to_the_end(history, &times);
+            if alike.1 >= MOST_ALIKE || (!is_last && history.stacks.is_empty()) {
                 continue;
             }
             match nature(history, &times) {
-                Nature::Steps => return Some(Self::before_each(times, 0)),
-                Nature::Inner => {}
-                Nature::Unclear => {
+                Nature::CallsModel => phases.push(Self::before_each(times, 0)),
+                Nature::Steps if is_last => phases.push(Self::before_each(times, 0)),
+                Nature::Unclear if is_last => {
                     longest_unclear =
                         longest_unclear.into_iter().chain([times]).max_by_key(Vec::len);
                 }
+                _ => {}
             }
         }
-        let times = longest_unclear.filter(|times| times.len() > DEEPER_THAN_MODELS)?;
-        Some(Self::before_each(times, DEEPER_THAN_MODELS as u64))
+        let least = if history.source.tool == Tool::Vulkan {
+            LONGER_THAN_SETTING_UP
+        } else {
+            DEEPER_THAN_MODELS
+        };
+        let unclear = longest_unclear.filter(|times| phases.is_empty() && times.len() > least);
+        phases.extend(unclear.map(|times| Self::before_each(times, least as u64)));
+        phases
     }
 
     fn before_each(times: Loop, least: u64) -> Self {
@@ -121,128 +133,13 @@ impl Steps {
     }
 }
 
-fn made_in(history: &History, times: Range<Time>) -> &[Buffer] {
-    let buffers = history.buffers();
-    let buffers = &buffers[buffers.partition_point(|buffer| buffer.born < times.start)..];
-    &buffers[..buffers.partition_point(|buffer| buffer.born < times.end)]
-}
-
+/// What is followed by much else was the setting up.
 fn runs_to_the_end(history: &History, times: &Loop) -> bool {
-    let last = times[times.len() - 1];
-    let later = made_in(history, last..Time::MAX).iter().filter(|buffer| buffer.is_dated).count();
-    later <= made_in(history, times[0]..last).len() / 3
-}
-
-/// Judges by a turn of ordinary length.
-fn nature(history: &History, times: &Loop) -> Nature {
-    let mut turns: Vec<_> = times.windows(2).skip(1).map(|pair| pair[0]..pair[1] + 1).collect();
-    let middle = turns.len() / 2;
-    let turn =
-        turns.select_nth_unstable_by_key(middle, |it| made_in(history, it.clone()).len()).1.clone();
-    let made = made_in(history, turn.clone());
-    let stacks: FxHashSet<_> = made.iter().map(|buffer| buffer.stack).collect();
-    let stacks = stacks.into_iter().map(|stack| source_frames(history, stack));
-    let stacks: Vec<_> = stacks.filter(|frames| !frames.is_empty()).collect();
-    // Autograd's threads have no Python frames, and loop over the layers backwards.
-    let is_backward =
-        history.source.tool == Tool::PyTorch && !history.stacks.is_empty() && stacks.is_empty();
-    let optimises =
-        !stacks.is_empty() && stacks.iter().all(|frames| frames.iter().any(|it| is_optimiser(it)));
-    let around = enclosing_calls(&stacks);
-    if is_backward
-        || optimises
-        || around.iter().any(|frame| SINGLE_CALLS.contains(&&*frame.function))
-    {
-        return Nature::Inner;
-    }
-    let calls_modules = stacks.iter().flatten().any(|frame| &*frame.function == MODULE_CALL);
-    let calls_model = calls_modules || stacks.iter().flatten().any(|frame| is_forward(frame));
-    let first_forward = around.iter().position(|frame| is_forward(frame));
-    let is_within_forward =
-        first_forward.is_some() || around.iter().any(|it| &*it.function == MODULE_CALL);
-    // If only the lines of the outermost `forward` differ, the whole model may be called over and over.
-    if is_within_forward && calls_modules && first_forward != Some(around.len() - 1) {
-        return Nature::Inner;
-    }
-    if !is_within_forward && !around.is_empty() && calls_model {
-        return Nature::Steps;
-    }
-    // A step gives back far more than it keeps, and all at once.
-    let kept =
-        history.levels.at(turn.end - 1).live.saturating_sub(history.levels.at(turn.start).live);
-    let (bytes, buffers) = most_passing(made, times[times.len() - 1]);
-    let is_tidal = |least: u64, ratio: u64| buffers >= least && bytes / ratio >= kept;
-    match is_within_forward {
-        true if is_tidal(4, 8) => Nature::Steps,
-        true => Nature::Inner,
-        false if is_tidal(4, 4) || is_tidal(1, 64) => Nature::Steps,
-        false if is_loading(history, made, turn) => Nature::Inner,
-        false => Nature::Unclear,
-    }
-}
-
-/// The outermost first, without those of the interpreter and of C++.
-fn source_frames(history: &History, stack: Option<Stack>) -> Vec<&Frame> {
-    let is_native = |frame: &Frame| !frame.file.as_deref().is_some_and(is_python);
-    let frames = history.stacks.frames(stack);
-    let mut frames: Vec<_> =
-        frames.filter(|it| history.source.tool != Tool::PyTorch || !is_native(it)).collect();
-    frames.reverse();
-    frames
-}
-
-/// The calls that all of `stacks` are within. The last has the loop.
-fn enclosing_calls<'a>(stacks: &[Vec<&'a Frame>]) -> Vec<&'a Frame> {
-    let Some(first) = stacks.first() else { return Vec::new() };
-    let shared_with = |other: &Vec<&Frame>| {
-        let same = first.iter().zip(other).take_while(|(a, b)| a == b).count();
-        let next = first.get(same).zip(other.get(same));
-        same + usize::from(
-            next.is_some_and(|(a, b)| (&a.function, &a.file) == (&b.function, &b.file)),
-        )
-    };
-    first[..stacks.iter().map(shared_with).min().unwrap_or(0)].to_vec()
-}
-
-fn is_forward(frame: &Frame) -> bool {
-    frame.function.rsplit("::").next() == Some("forward")
-}
-
-fn is_optimiser(frame: &Frame) -> bool {
-    frame.file.as_ref().is_some_and(|file| file.replace('\\', "/").contains("torch/optim/"))
-}
-
-/// The most bytes, and buffers, among `made` that were live together and freed before `end`.
-fn most_passing(made: &[Buffer], end: Time) -> (u64, u64) {
-    let passing = made.iter().filter(|buffer| buffer.freed < end);
-    let mut changes: Vec<_> =
-        passing.flat_map(|it| [(it.born, 1, it.bytes), (it.freed, -1, it.bytes)]).collect();
-    changes.sort_unstable();
-    let (mut live, mut most) = ((0i128, 0i128), (0, 0));
-    for (_, sign, bytes) in changes {
-        live = (live.0 + sign * i128::from(bytes), live.1 + sign);
-        most = (most.0.max(live.0), most.1.max(live.1));
-    }
-    (most.0.try_into().unwrap_or(u64::MAX), most.1 as u64)
-}
-
-/// Whether a turn only makes buffers and gives them their contents.
-fn is_loading(history: &History, made: &[Buffer], turn: Range<Time>) -> bool {
-    /// A turn that takes this long with no work at all is pacing itself.
-    const PACED: Time = 2_000_000;
-
-    let mut work = history
-        .queues
-        .all
-        .iter()
-        .flat_map(|queue| {
-            let later = &queue.work[queue.work.partition_point(|work| work.time < turn.start)..];
-            later.iter().take_while(|work| work.time < turn.end)
-        })
-        .peekable();
-    if work.peek().is_none() {
-        let frees = made.iter().any(|buffer| buffer.freed < turn.end);
-        return !frees && turn.end - turn.start < PACED;
-    }
-    work.all(|work| work.verb == Verb::Write)
+    let (during, later) = (times[0]..times[times.len() - 1], times[times.len() - 1]..Time::MAX);
+    let made = |times| made_in(history, times).iter().filter(|buffer| buffer.is_dated).count();
+    let submitted = |times| work_in(history, times).map(<[_]>::len).sum::<usize>();
+    // Most programs end by reading their results.
+    const LAST_WORK: usize = 8;
+    made(later.clone()) <= made(during.clone()) / 3
+        && submitted(later) <= submitted(during) / 3 + LAST_WORK
 }

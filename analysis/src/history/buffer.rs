@@ -7,7 +7,7 @@ use tenure_core::{
     trace::{Placement, Point},
 };
 
-use super::{History, NEVER, Stack, Text, Time, chains::Head, spans::Span};
+use super::{History, NEVER, Stack, Text, Time, Tool, chains::Head, spans::Span};
 
 /// Bytes within a segment.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -154,7 +154,7 @@ impl History {
 
     pub(super) fn holds_from(&self, head: Head, time: Time) -> Holds {
         // Tenure tells of changes from one handle, and other sources tell nothing.
-        let handles_and_views = self.source.backend.is_some().then_some((1, 0));
+        let handles_and_views = (self.source.tool == Tool::Tenure).then_some((1, 0));
         let latest = self.holds.until(head, time).next().map(|entry| entry.value.clone());
         latest.unwrap_or(Holds { handles_and_views, ..Holds::default() })
     }
@@ -179,6 +179,35 @@ impl History {
 }
 
 impl Buffer {
+    /// A whole memory object of Vulkan's.
+    pub(super) fn of_memory(
+        block: Block,
+        kind: MemoryKind,
+        site: Text,
+        stack: Option<Stack>,
+        born: Time,
+        epoch: u32,
+    ) -> Self {
+        let (generation, bytes, touches, holds) =
+            (block.segment.into(), block.bytes, Head::EMPTY, Head::EMPTY);
+        Self {
+            generation,
+            bytes,
+            kind,
+            block,
+            site,
+            stack,
+            is_dated: true,
+            label: None,
+            born,
+            freed: NEVER,
+            freed_at: None,
+            epoch,
+            touches,
+            holds,
+        }
+    }
+
     pub(crate) fn is_freed(&self) -> bool {
         self.freed != NEVER
     }

@@ -55,6 +55,9 @@ impl History {
         self.labels.retain(|_, series| series.forget_before(time));
         self.sites.retain(|_, series| series.forget_before(time));
         self.parts.forget_before(time);
+        self.memories.retain(|memory| memory.freed >= time);
+        self.usage.drain(..self.usage.partition_point(|count| count.0 < time).saturating_sub(1));
+        self.outside.iter_mut().for_each(|outside| outside.keep_within(most / 2));
         for detours in self.detours.values_mut() {
             detours.times.retain(|taken| *taken >= time);
             detours.times.shrink_to_fit();

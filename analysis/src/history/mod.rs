@@ -12,6 +12,7 @@ mod forget;
 mod graphics;
 mod kernels;
 mod levels;
+mod outside;
 mod parts;
 mod pending;
 mod polls;
@@ -36,6 +37,7 @@ pub use graphics::{Graphics, Lease};
 pub(crate) use kernels::seconds;
 pub use kernels::{KernelCost, Kernels};
 pub use levels::{Level, Levels, Series};
+pub use outside::Usage;
 pub use polls::Polls;
 pub use queues::{HostWait, Queue, QueueWait, Queues, Submission};
 pub use runs::{Run, Runs, extent};
@@ -75,6 +77,10 @@ pub enum Tool {
     Tenure,
     /// A snapshot.
     PyTorch,
+    /// A trace of `tenure watch`.
+    Vulkan,
+    /// The counts of what an application has made itself.
+    Wgpu,
     /// A CSV file.
     Table,
 }
@@ -118,6 +124,12 @@ pub struct History {
     pub detours: FxHashMap<(SlowPath, Text), Detours>,
     /// The other device that draws its buffers, if there is one.
     pub graphics: Option<Box<Graphics>>,
+    /// What the application has made itself on the same wgpu device, if anything.
+    pub outside: Option<Box<Self>>,
+    /// In order.
+    pub usage: Vec<(Time, Usage)>,
+    /// Of a watched program: its memory objects, each as a buffer whose generation is its segment.
+    pub(crate) memories: Vec<Buffer>,
     /// When events were lost.
     pub gaps: Vec<Time>,
     /// When the device was lost, and why.
@@ -163,6 +175,9 @@ pub(crate) struct Tally {
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Reservation {
     pub is_private: bool,
+    /// It is only for requests of up to 1 MiB.
+    pub is_small: bool,
+    pub is_expandable: bool,
     pub stream: Option<u64>,
 }
 
@@ -198,6 +213,11 @@ impl History {
     pub(crate) fn new(mut source: Source) -> Self {
         source.device = printable(&source.device);
         Self { source, ..Self::default() }
+    }
+
+    /// Whether its file ended in good order.
+    pub fn is_complete(&self) -> bool {
+        self.complete
     }
 
     /// What a reader should know about the trace itself.

@@ -5,7 +5,9 @@ use tenure_core::trace::Point;
 use super::{HostWait, NEVER, Time};
 
 /// A program that has not asked for this long has turned to something else.
-const PATIENCE: Time = 40_000_000;
+const PATIENCE: Time = 120_000_000;
+/// The same, where it does not ask again before the work ends.
+const LAST_PATIENCE: Time = 40_000_000;
 
 /// Each as a wait, which never goes past a mark: a program that goes on to its next step has not waited.
 #[derive(Default)]
@@ -37,7 +39,7 @@ impl Polls {
     pub(super) fn reach(&mut self, now: Time, fence: Point) {
         self.end(
             |open| open.fence.timeline() == fence.timeline() && open.fence.value() <= fence.value(),
-            |open| if now <= open.ended.saturating_add(PATIENCE) { now } else { open.ended },
+            |open| if now <= open.ended.saturating_add(LAST_PATIENCE) { now } else { open.ended },
         );
     }
 

@@ -8,8 +8,8 @@ use tenure_core::{
 };
 
 use super::{
-    Clock, Graphics, History, Holds, HostWait, Lease, NEVER, Share, Source, Stack, Submission,
-    Text, Time, Tool, Touch, parts::Part, queues::QueueWait,
+    Buffer, Clock, Graphics, History, Holds, HostWait, Lease, NEVER, Share, Source, Stack,
+    Submission, Text, Time, Tool, Touch, parts::Part, queues::QueueWait,
 };
 
 /// More holds of one buffer at a time are not listed.
@@ -19,10 +19,14 @@ impl History {
     pub(crate) fn of(header: &Header) -> Self {
         Self::new(Source {
             device: header.device.clone(),
-            backend: Some(header.backend.to_string()),
+            backend: Some(if header.watched {
+                "vulkan".into()
+            } else {
+                header.backend.to_string()
+            }),
             budget: header.budget,
             clock: Clock::Nanoseconds,
-            tool: Tool::Tenure,
+            tool: if header.watched { Tool::Vulkan } else { Tool::Tenure },
         })
     }
 
@@ -43,6 +47,7 @@ impl History {
 
     pub(crate) fn apply(&mut self, Record(time, event): &Record) {
         self.apply_at(*time, event);
+        self.follow_outside(event);
         let Some(graphics) = &mut self.graphics else { return };
         match event {
             Event::OnGraphics(event) if !matches!(**event, Event::Drawing(_)) => {
@@ -57,7 +62,11 @@ impl History {
         graphics.history.pass_time(self.end);
     }
 
-    fn origin(&mut self, site: &Site, stack: Option<u32>) -> (Text, Option<Stack>) {
+    fn origin(
+        &mut self,
+        site: impl std::fmt::Display,
+        stack: Option<u32>,
+    ) -> (Text, Option<Stack>) {
         let stack = self.stacks.traced(stack);
         (self.own_site(site, stack), stack)
     }
@@ -80,8 +89,28 @@ impl History {
             (self.stated_at, self.unstated_below) = (Some(time), u64::MAX);
         }
         match event {
-            Event::Reserve { memory, kind, .. } => self.reserve(time, (*memory).into(), *kind),
-            Event::Release { memory, .. } => self.release(time, (*memory).into()),
+            Event::Reserve { memory, kind, stack, .. } => {
+                self.reserve(time, (*memory).into(), *kind);
+                if self.source.tool == Tool::Vulkan {
+                    let (site, stack) = self.origin("vkAllocateMemory", *stack);
+                    self.memories.push(Buffer::of_memory(
+                        (*memory).into(),
+                        *kind,
+                        site,
+                        stack,
+                        self.now,
+                        self.tally.marks,
+                    ));
+                }
+            }
+            Event::Release { memory, .. } => {
+                self.release(time, (*memory).into());
+                if let Ok(index) =
+                    self.memories.binary_search_by_key(&memory.segment.into(), |it| it.generation)
+                {
+                    self.memories[index].freed = self.now;
+                }
+            }
             Event::Allocate { buffer, bytes, kind, block, site, stack, .. } => {
                 let ((site, stack), is_stated) =
                     (self.origin(site, *stack), self.stated_at == Some(time));

@@ -5,7 +5,7 @@ use std::{fmt, num::NonZeroU32};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use super::{History, Text};
+use super::{History, Text, Tool};
 
 /// Beyond either of these, stacks lose their innermost frames.
 const MOST_NODES: usize = 8 << 20;
@@ -136,8 +136,15 @@ impl History {
         file: Option<&str>,
         line: Option<u32>,
     ) -> FrameNumber {
-        let own = file
-            .is_some_and(|file| (file.ends_with(".rs") || is_python(file)) && !is_library(file));
+        // The C library and the loader have relative paths, or those of where they were built.
+        let is_own_c = |file: &str| {
+            self.source.tool == Tool::Vulkan
+                && !["./", "../", "/usr/", "/build/"].iter().any(|folder| file.starts_with(folder))
+                && !file.ends_with("vk_mem_alloc.h")
+        };
+        let own = file.is_some_and(|file| {
+            (file.ends_with(".rs") || is_python(file) || is_own_c(file)) && !is_library(file)
+        });
         let (function, file) =
             (self.texts.intern(without_generics(function)), file.map(|it| self.texts.intern(it)));
         let Stacks { frames, frame_numbers, .. } = &mut self.stacks;
@@ -154,11 +161,13 @@ impl History {
         if let Some(known) = self.stacks.sites.get(&(own, site.clone())) {
             return known.clone();
         }
-        let innermost = self.stacks.frames(Some(own)).next();
-        let shown = match innermost.filter(|frame| frame.own && is_library(&site)) {
-            Some(frame) => self.texts.intern(frame.place()),
-            None => site.clone(),
+        let is_shown = |frame: &&Frame| match self.source.tool {
+            // The site is only the name of Vulkan's call, so even a bare function tells more.
+            Tool::Vulkan => frame.own || !is_graphics_library(&frame.function),
+            _ => frame.own && is_library(&site),
         };
+        let place = self.stacks.frames(Some(own)).find(is_shown).map(Frame::place);
+        let shown = place.map_or_else(|| site.clone(), |place| self.texts.intern(place));
         self.stacks.sites.insert((own, site), shown.clone());
         shown
     }
@@ -176,6 +185,18 @@ fn without_generics(function: &str) -> &str {
         Some(at) => function[..at].trim_end_matches("::"),
         None => function,
     }
+}
+
+fn is_graphics_library(function: &str) -> bool {
+    const CRATES: [&str; 9] =
+        ["ash", "wgpu", "wgpu_core", "wgpu_hal", "gpu_allocator", "vk", "core", "std", "alloc"];
+    let first = function.trim_start_matches('<').split("::").next().unwrap_or_default();
+    let is_call = |prefix: &str| {
+        first.strip_prefix(prefix).is_some_and(|rest| rest.starts_with(char::is_uppercase))
+    };
+    CRATES.contains(&first)
+        || first.starts_with("libvulkan")
+        || ["vk", "vma", "Vma"].into_iter().any(is_call)
 }
 
 /// Code from a prompt or a notebook is in a file such as `<stdin>`.

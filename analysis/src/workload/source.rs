@@ -1,6 +1,6 @@
 //! Telling what a file is from its first bytes, whatever its name.
 
-use std::io::{BufRead, BufReader, Cursor, Read};
+use std::io::{BufRead, BufReader, Cursor, ErrorKind, Read};
 
 use flate2::read::MultiGzDecoder;
 
@@ -15,6 +15,7 @@ const FOREIGN: &[(&[u8], &str, &str)] = &[
     (b"\x28\xb5\x2f\xfd", "a Zstandard file", "unpack it first"),
     (b"\xfd7zXZ", "an xz file", "unpack it first"),
     (b"7z\xbc\xaf", "a 7-Zip file", "unpack it first"),
+    (b"(dp0\n", "a pickle of protocol 0", "dump it with `protocol=4`"),
     (b"\xd0\xcf\x11\xe0", "an Excel workbook", "save it as CSV"),
     (b"\xff\xfe\0\0", "text in UTF-32", "save it as UTF-8"),
 ];
@@ -89,7 +90,7 @@ impl<'a> Source<'a> {
             {
                 Ok(Self::of(Content::Json, input))
             }
-            [b'{', ..] => Ok(Self::of(Content::Trace, input)),
+            [b'{', ..] => Ok(Self::of(Content::Trace, UpToCut(input))),
             [b'<', ..] if lower.contains("html") => {
                 Self::within(wrapping::snapshot_of_page(input)?, wrappings + 1)
             }
@@ -107,6 +108,17 @@ impl<'a> Source<'a> {
 
     fn of(content: Content, input: impl Read + 'a) -> Self {
         Self { content, input: Box::new(BufReader::new(input)) }
+    }
+}
+
+/// A compressed file that is cut off ends there. A trace shows that by itself.
+struct UpToCut<R>(R);
+
+impl<R: Read> Read for UpToCut<R> {
+    fn read(&mut self, into: &mut [u8]) -> std::io::Result<usize> {
+        self.0
+            .read(into)
+            .or_else(|error| (error.kind() == ErrorKind::UnexpectedEof).then_some(0).ok_or(error))
     }
 }
 

@@ -19,17 +19,20 @@ pub(super) fn unzip<'a>(input: impl Read) -> Result<Box<dyn Read + 'a>, Problem>
     let mut archive =
         ZipArchive::new(spill(input.take(MAX_PACKED_BYTES))?).map_err(Problem::Zip)?;
     let is_shown = |name: &&str| {
-        !name.split('/').any(|it| it.is_empty() || it.starts_with('.') || it == "__MACOSX")
+        !name
+            .split('/')
+            .any(|it| it.is_empty() || (it.starts_with('.') && it != ".") || it == "__MACOSX")
     };
     let mut names: Vec<_> = archive.file_names().filter(is_shown).collect();
     let has = |ending: &str| names.iter().any(|name| name.ends_with(ending));
     if has("[Content_Types].xml") || has("META-INF/manifest.xml") {
         return Err(Problem::Foreign { what: "a workbook", remedy: "save it as CSV" });
-    } else if has("/data.pkl") {
+    } else if has("/data.pkl") && has("/version") {
         let remedy = "write a snapshot with `torch.cuda.memory._dump_snapshot`";
         return Err(Problem::Foreign { what: "a checkpoint from `torch.save`", remedy });
     }
-    let is_likely = |name: &&str| EXTENSIONS.iter().any(|extension| name.ends_with(extension));
+    let is_likely =
+        |name: &&str| EXTENSIONS.iter().any(|extension| name.to_lowercase().ends_with(extension));
     if names.iter().any(is_likely) {
         names.retain(is_likely);
     }

@@ -8,7 +8,7 @@ use crate::{Capabilities, Error};
 use crate::{
     memory::pressure::{Pressure, PressureHook},
     ordering::device::DeviceCore,
-    trace::{Event, Recording},
+    trace::Recording,
     values::{DeviceInfo, Drawing, DriverMemory, Result, Stats},
     work::{
         graph::refuse_wait,
@@ -141,7 +141,7 @@ impl Device {
 
     /// Puts a named moment, such as the start of a frame or a step, in the trace.
     pub fn mark(&self, label: &str) {
-        self.core.recorder.emit(|| Event::Mark { label: label.into() });
+        self.core.recorder.mark(label);
     }
 }
 

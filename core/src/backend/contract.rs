@@ -47,6 +47,11 @@ pub unsafe trait Backend: Any + Send + Sync {
         None
     }
 
+    /// What counts the device's memory for traces, if anything can.
+    fn census(&self) -> Option<Box<dyn crate::trace::Census>> {
+        None
+    }
+
     /// Reserves addresses for device memory. Called only with [`Rules::paging`].
     fn reserve(&self, _bytes: u64) -> Result<Object, Fault> {
         Err(Fault::Unsupported("address ranges".into()))

@@ -78,6 +78,7 @@ impl DeviceCore {
         let name = format!("{} ({} device #{number})", info.name, info.backend);
         restrict(&mut info.capabilities, options);
         let driver = Arc::new(Driver::new(backend, info, rules, name, options.is_timed()));
+        driver.backend.census().into_iter().for_each(|census| driver.recorder.add_census(census));
         if options.takes_stacks() {
             driver.recorder.take_stacks();
         }

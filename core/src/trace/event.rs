@@ -28,12 +28,15 @@ pub struct Header {
     pub device: String,
     /// The device's budget.
     pub budget: Option<u64>,
+    /// It is of a Vulkan program that `tenure watch` has run, and `backend` means nothing.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub watched: bool,
 }
 
 impl Header {
     pub(crate) fn new(device: &DeviceInfo, budget: Option<u64>) -> Self {
         let (backend, device) = (device.backend, device.name.clone());
-        Self { format: FORMAT.into(), version: VERSION, backend, device, budget }
+        Self { format: FORMAT.into(), version: VERSION, backend, device, budget, watched: false }
     }
 }
 
@@ -50,7 +53,13 @@ pub struct Record(pub u64, pub Event);
 pub enum Event {
     /// The pool took `memory` from the driver: a segment, or pages of one.
     #[non_exhaustive]
-    Reserve { memory: Placement, kind: MemoryKind },
+    Reserve {
+        memory: Placement,
+        kind: MemoryKind,
+        /// Only in a [watched](Header::watched) program.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        stack: Option<u32>,
+    },
     /// The pool gave `memory` back. The number of a segment that is all gone may be used again.
     #[non_exhaustive]
     Release { memory: Placement },
@@ -177,6 +186,15 @@ pub enum Event {
     /// That lease ended. The other device is done with shared memory at `fence`.
     #[non_exhaustive]
     HandBack { lease: u64, fence: Option<Point> },
+    /// A count has found a texture or a buffer that the application has made itself, on the same wgpu device.
+    #[non_exhaustive]
+    Outside { number: u64, bytes: u64, label: Arc<str> },
+    /// A later count has found one fewer of that label and size.
+    #[non_exhaustive]
+    OutsideEnd { number: u64 },
+    /// All that wgpu's allocator holds, and what the driver says is in use of its `capacity`.
+    #[non_exhaustive]
+    Usage { wgpu_bytes: Option<u64>, driver_bytes: Option<u64>, capacity: Option<u64> },
     /// `bytes` took a slow path.
     #[non_exhaustive]
     SlowPath {

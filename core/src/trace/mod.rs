@@ -10,7 +10,7 @@ mod reader;
 mod recorder;
 mod recording;
 mod sink;
-mod stack;
+mod survey;
 mod writer;
 
 pub use event::{BufferAccess, Event, Header, Placement, Record, VERSION, Verb, WaitReason};
@@ -18,5 +18,7 @@ pub use reader::Reader;
 pub(crate) use recorder::{Ongoing, Recorder, Subject};
 pub use recording::Recording;
 pub(crate) use recording::record_from_environment;
+#[doc(hidden)]
+pub use survey::{Census, Count};
 
 pub use crate::values::Point;

@@ -15,7 +15,7 @@ use web_time::Instant;
 use super::{
     event::{Event, Header},
     sink::Sink,
-    stack,
+    survey::{Census, Occasion, Surveyor},
 };
 use crate::{foreign::Mutex, values::Process};
 
@@ -36,6 +36,7 @@ pub(crate) struct Recorder {
     on: AtomicBool,
     takes_stacks: AtomicBool,
     outlets: Mutex<Outlets>,
+    surveyor: Mutex<Surveyor>,
     /// That of the device which this one draws for.
     principal: OnceLock<Arc<Self>>,
     /// What accepts viewers, for as long as the device is open.
@@ -50,6 +51,8 @@ struct Outlets {
     begun: u64,
     /// Of the live buffers, for a trace that begins later.
     stacks: FxHashMap<u64, u32>,
+    /// Likewise the allocations that are not Tenure's.
+    outside: BTreeMap<u64, Event>,
 }
 
 /// Something that a trace shows from one event to another. Dropping this ends it.
@@ -66,6 +69,8 @@ impl Outlets {
                 _ = self.stacks.insert(buffer, stack)
             }
             Event::Free { buffer, .. } => _ = self.stacks.remove(&buffer),
+            Event::Outside { number, .. } => _ = self.outside.insert(number, event.clone()),
+            Event::OutsideEnd { number } => _ = self.outside.remove(&number),
             _ => {}
         }
         if let Some((last, others)) = self.sinks.split_last() {
@@ -103,7 +108,7 @@ impl Recorder {
         if self.takes_stacks.load(Ordering::Relaxed)
             && let Some(stack) = event.stack_mut()
         {
-            *stack = stack::take();
+            *stack = tenure_stacks::take();
         }
         event
     }
@@ -117,7 +122,35 @@ impl Recorder {
     /// Sends all its events to `principal` from now on. Its device has no memory yet.
     pub fn report_to(&self, principal: &Arc<Self>) {
         self.principal.get_or_init(|| principal.clone());
+        let censuses = std::mem::take(&mut self.surveyor.lock().censuses);
+        censuses.into_iter().for_each(|census| principal.add_census(census));
         self.on.store(true, Ordering::Relaxed);
+    }
+
+    pub fn add_census(&self, census: Box<dyn Census>) {
+        self.surveyor.lock().censuses.push(census);
+    }
+
+    pub fn mark(&self, label: &str) {
+        if self.is_on() {
+            self.survey(Occasion::Mark);
+            self.distribute(Event::Mark { label: label.into() });
+        }
+    }
+
+    pub(super) fn survey(&self, occasion: Occasion) {
+        if !self.process.is_current() || self.outlets.lock().sinks.is_empty() {
+            return;
+        }
+        let surveyor = match occasion {
+            Occasion::Edge => Some(self.surveyor.lock()),
+            _ => self.surveyor.try_lock(),
+        };
+        if let Some(mut surveyor) = surveyor {
+            let events = surveyor.survey(occasion);
+            let outlets = &mut *self.outlets.lock();
+            events.into_iter().for_each(|event| outlets.distribute(event));
+        }
     }
 
     /// For an event with times of its own. `event` is told when each trace began.
@@ -147,7 +180,8 @@ impl Recorder {
                 *stack = outlets.stacks.get(buffer).copied();
             }
         }
-        if sink.restate(history.into_iter().chain(outlets.ongoing.values().cloned())) {
+        let going_on = outlets.ongoing.values().chain(outlets.outside.values());
+        if sink.restate(history.into_iter().chain(going_on.cloned())) {
             outlets.sinks.push(sink.clone());
             self.on.store(true, Ordering::Relaxed);
         }
@@ -167,6 +201,9 @@ impl Recorder {
 
     pub fn stop_all(&self) {
         drop(self.listener.lock().take());
+        self.survey(Occasion::Edge);
+        let censuses = std::mem::take(&mut self.surveyor.lock().censuses);
+        drop(censuses);
         for sink in self.sinks() {
             self.remove(&sink);
             drop(sink.close());

@@ -13,6 +13,7 @@ use std::{
 use super::{
     recorder::{Recorder, Subject},
     sink::{Overflow, Sink},
+    survey::Occasion,
     writer::start_trace,
 };
 use crate::values::{Error, Result};
@@ -50,6 +51,7 @@ impl Recording {
         if !self.recorder.process.is_current() {
             return Err("it belongs to the process that this one was forked from".into());
         }
+        self.recorder.survey(Occasion::Edge);
         self.recorder.remove(&self.sink);
         self.sink.close()
     }

@@ -6,11 +6,13 @@ use std::{
     thread,
 };
 
+use tenure_stacks::{Call, Frame, Namer};
+
 use super::{
-    event::{Header, Record},
-    recorder::Subject,
+    event::{Event, Header, Record},
+    recorder::{Recorder, Subject},
     sink::{Overflow, Sequel, Sink, Writer},
-    stack::Namer,
+    survey::Occasion,
 };
 use crate::{
     foreign::{self, Mutex},
@@ -32,19 +34,26 @@ pub(super) fn start_trace(
 ) -> Result<Arc<Sink>> {
     let (sink, lines) = (Sink::new(overflow), BufWriter::with_capacity(1 << 16, output));
     let header = Some(subject.header());
-    let output = Output { lines, header, records: Vec::new(), namer: Namer::default() };
+    let output = Output {
+        lines,
+        header,
+        records: Vec::new(),
+        namer: Namer::new("tenure_core", "trace/recorder.rs"),
+    };
     let writer = if cfg!(target_family = "wasm") {
         let output = Mutex::new(Some(output));
         Writer::Inline(Box::new(move |sink| write_inline(sink, &output)))
     } else {
-        let (sink, subject) = (sink.clone(), Arc::downgrade(subject));
+        let (sink, recorder, subject) =
+            (sink.clone(), subject.recorder().clone(), Arc::downgrade(subject));
         let thread = thread::Builder::new().name("tenure-trace".into());
-        let thread = thread.spawn(move || serve(&sink, &subject, output));
+        let thread = thread.spawn(move || serve(&sink, &recorder, &subject, output));
         let thread = thread.map_err(|error| Error::Recording { cause: error.to_string() })?;
         Writer::Thread(thread.thread().id())
     };
     sink.writer.get_or_init(|| writer);
     state_the_present(&sink, &**subject);
+    subject.recorder().survey(Occasion::Edge);
     Ok(sink)
 }
 
@@ -52,10 +61,16 @@ fn state_the_present(sink: &Arc<Sink>, subject: &dyn Subject) {
     subject.with_history(&mut |history| subject.recorder().restate(sink, history));
 }
 
-fn serve(sink: &Arc<Sink>, subject: &Weak<dyn Subject>, mut output: Output) {
+fn serve(
+    sink: &Arc<Sink>,
+    recorder: &Arc<Recorder>,
+    subject: &Weak<dyn Subject>,
+    mut output: Output,
+) {
     let written = foreign::contain(move || {
         loop {
             sink.wait_for_records();
+            recorder.survey(Occasion::Routine);
             match output.write(sink)? {
                 Some(Sequel::End) => return Ok(()),
                 Some(Sequel::Gap) => {
@@ -100,7 +115,17 @@ impl Output {
         }
         self.header.take().map_or(Ok(()), |header| write_line(&mut self.lines, &header))?;
         for mut record in self.records.drain(..) {
-            let frames = self.namer.name(&mut record);
+            let (time, mut frames) = (record.0, Vec::new());
+            if let Some(stack) = record.1.stack_mut() {
+                let define = |Frame {
+                                  number: frame,
+                                  caller,
+                                  call: Call { function, file, line },
+                              }| {
+                    frames.push(Record(time, Event::Frame { frame, caller, function, file, line }));
+                };
+                *stack = stack.and_then(|number| self.namer.name(number, define));
+            }
             frames.iter().chain([&record]).try_for_each(|it| write_line(&mut self.lines, it))?;
         }
         self.lines.flush().map(|()| Some(sequel))

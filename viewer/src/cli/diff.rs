@@ -90,6 +90,11 @@ impl Arguments {
         files::protect_from_environment(path)?;
         let history = import::open(path, self.device)?.history;
         let name = printable_path(path);
+        if !history.is_complete() && (self.fail_on_growth || self.max_growth.is_some()) {
+            return Err(Stop::Failure(format!(
+                "{name} is cut off, so it cannot show that nothing has grown"
+            )));
+        }
         history.notes().iter().for_each(|note| output::tell(format_args!("{name}: {note}")));
         Ok(history)
     }

@@ -15,6 +15,7 @@ mod selftest;
 mod size;
 mod translate;
 mod view;
+mod watch;
 
 use std::process::ExitCode;
 
@@ -42,6 +43,8 @@ enum Command {
     View(view::ViewArguments),
     /// Follow a running program in the viewer
     Attach(view::AttachArguments),
+    /// Run any Vulkan program with the viewer on it
+    Watch(watch::Arguments),
     /// List each device and its capabilities, and why a backend is unavailable
     Devices(devices::Arguments),
     /// Run the allocations of a Tenure trace or a CSV file on a device
@@ -60,10 +63,13 @@ enum Command {
     Translate(translate::Arguments),
 }
 
-/// Why a command ends with a status other than 0.
+/// Why a command ends other than in success.
 enum Stop {
     Failure(String),
     Usage(String),
+    /// That of a program that it has run.
+    #[cfg(target_os = "linux")]
+    Status(u8),
 }
 
 impl<E: std::error::Error> From<E> for Stop {
@@ -80,6 +86,7 @@ pub fn main() -> ExitCode {
     let outcome = match cli.command {
         Some(Command::View(arguments)) => arguments.run(),
         Some(Command::Attach(arguments)) => arguments.run(),
+        Some(Command::Watch(arguments)) => arguments.run(),
         Some(Command::Devices(arguments)) => arguments.run(),
         Some(Command::Replay(arguments)) => arguments.run(),
         Some(Command::Report(arguments)) => arguments.run(),
@@ -93,6 +100,8 @@ pub fn main() -> ExitCode {
     let (message, status) = match outcome {
         Ok(()) => return ExitCode::SUCCESS,
         Err(Stop::Failure(message)) => (message, 1),
+        #[cfg(target_os = "linux")]
+        Err(Stop::Status(status)) => return status.into(),
         Err(Stop::Usage(message)) => (message, 2),
     };
     output::tell(format_args!("error: {message}"));

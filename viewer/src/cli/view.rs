@@ -14,7 +14,7 @@ use tenure_analysis::{
 use super::{Stop, diff, files, output};
 use crate::demo::{Demo, Switches};
 #[cfg(feature = "window")]
-use crate::window;
+pub(super) use crate::window;
 
 /// Enough for each of the demo's faults to happen.
 const REPORTED_STEPS: u64 = 48;
@@ -150,7 +150,7 @@ fn print_report(history: &History) -> Result<(), Stop> {
 }
 
 #[cfg(not(feature = "window"))]
-mod window {
+pub(super) mod window {
     use super::*;
 
     const WHY: &str = "this was built without the feature `window`";
@@ -160,6 +160,14 @@ mod window {
     }
 
     pub fn file(_: &std::path::Path, _: Option<&std::path::Path>) -> Result<(), &'static str> {
+        Err(WHY)
+    }
+
+    #[cfg(target_os = "linux")]
+    pub fn devices(
+        _: &str,
+        _: &mut dyn FnMut() -> Option<Vec<(String, Live)>>,
+    ) -> Result<(), &'static str> {
         Err(WHY)
     }
 

@@ -12,8 +12,8 @@ use super::{
     palette::{self, GROUPS, Palette},
 };
 
-/// The groups, then the other live bytes, those that await fences, and the cached ones.
-const BANDS: usize = GROUPS + 3;
+/// The groups, then the other live bytes, those that await fences, the cached ones, and the application's own.
+const BANDS: usize = GROUPS + 4;
 type Column = [u64; BANDS];
 
 /// Columns are a power of two long and start on multiples of it, so that those of one frame serve
@@ -110,14 +110,19 @@ fn divide(scene: &Scene, level: Level) -> Column {
         *band = series.map_or(0, |series| series.at(level.time)).min(rest);
         rest -= *band;
     }
-    column[GROUPS..].copy_from_slice(&[rest, level.pending, level.spare()]);
+    column[GROUPS..].copy_from_slice(&[
+        rest,
+        level.pending,
+        level.spare(),
+        scene.history.outside_bytes(level.time),
+    ]);
     column
 }
 
 fn colours(palette: &Palette, visuals: &Visuals) -> [Color32; BANDS] {
     let mut colours = [Color32::TRANSPARENT; BANDS];
     colours.iter_mut().zip(&palette.groups).for_each(|(colour, group)| *colour = group.1);
-    let rest = [palette.rest().1, palette::PENDING, palette::cached(visuals)];
+    let rest = [palette.rest().1, palette::PENDING, palette::cached(visuals), palette::OUTSIDE];
     colours[GROUPS..].copy_from_slice(&rest);
     colours
 }
@@ -130,14 +135,17 @@ fn budget_stroke(visuals: &Visuals) -> Stroke {
 pub fn legend(ui: &mut Ui, scene: &Scene, level: Option<Level>) {
     let mut names = [None; BANDS];
     names.iter_mut().zip(&scene.palette.groups).for_each(|(name, group)| *name = Some(&*group.0));
-    let rest = [scene.palette.rest().0, "awaiting fences", "cached"];
+    let rest = [scene.palette.rest().0, "awaiting fences", "cached", "not Tenure's"];
     names[GROUPS..].copy_from_slice(&rest.map(Some));
+    names[BANDS - 1].take_if(|_| scene.history.outside.is_none());
     let amounts = level.map(|level| divide(scene, level));
     for (band, colour) in colours(scene.palette, ui.visuals()).into_iter().enumerate() {
         let Some(name) = names[band] else { continue };
         let amount = amounts.map(|amounts| format!(": {}", ByteSize(amounts[band])));
         paint::swatch(ui, colour, &(paint::tail(name, 32) + &amount.unwrap_or_default()));
     }
+    let usage = level.and_then(|level| scene.history.usage_at(level.time).describe());
+    usage.into_iter().for_each(|usage| _ = ui.label(format!("In all, {usage}")));
     if let Some(budget) = scene.history.source.budget {
         let stroke = budget_stroke(ui.visuals());
         paint::key(ui, &format!("budget: {}", ByteSize(budget)), |painter, rect| {

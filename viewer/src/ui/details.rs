@@ -1,7 +1,7 @@
 //! All that is known of the selected buffer at the moment that is shown.
 
 use egui::{Grid, Label, Ui};
-use tenure_analysis::history::{Buffer, Holds, count};
+use tenure_analysis::history::{Buffer, Holds, Tool, count};
 use tenure_core::{Access, ByteSize};
 
 use super::{Scene, focus::Focus, paint, stack};
@@ -72,6 +72,7 @@ fn state(scene: &Scene, buffer: &Buffer) -> (&'static str, String) {
         counts.filter(|it| it.0 > 0).map(|(number, noun)| count(number.into(), noun)).collect();
     reasons.extend(open.iter().map(|(kind, site)| format!("{kind} from {site}")));
     let reasons = match handles_and_views {
+        None if history.source.tool != Tool::Tenure => "the program, which has not freed it".into(),
         None if reasons.is_empty() => "unknown: the trace did not see its handles made".into(),
         Some((0, 1..)) => reasons.join(", ") + " (a view keeps all of a buffer alive)",
         _ if reasons.is_empty() => "a call that has not returned".into(),

@@ -51,6 +51,7 @@ pub enum Listing {
     Flame,
     Comparison,
     Kernels,
+    Outside,
 }
 
 /// What divides the live bytes.
@@ -164,6 +165,10 @@ impl Focus {
             Clock::Events => history.end / 8,
         };
         match finding {
+            Finding::Leak(leak) if leak.outside => {
+                surround(leak.since, leak.time - leak.since);
+                self.listing = Listing::Outside;
+            }
             Finding::Leak(leak) => {
                 surround(leak.since, leak.time - leak.since);
                 (self.stack, self.pinned) = (Stack::Site, Some(leak.site.clone()));

@@ -8,6 +8,7 @@ use super::{
     flame::Flame,
     focus::{Focus, Listing},
     kernels::KernelTable,
+    outside::OutsideTable,
     paint,
     table::Table,
 };
@@ -17,24 +18,26 @@ pub struct Listings {
     pub table: Table,
     pub kernels: KernelTable,
     flame: Flame,
+    outside: OutsideTable,
     pub comparison: Comparison,
 }
 
 impl Listings {
     pub fn show(&mut self, ui: &mut Ui, scene: &Scene, focus: &mut Focus) {
-        let Self { table, kernels, flame, comparison } = self;
+        let Self { table, kernels, flame, outside, comparison } = self;
         ui.horizontal_wrapped(|ui| {
             let titles = [
-                (Listing::Buffers, "Buffers"),
-                (Listing::Flame, "Flame graph"),
-                (Listing::Comparison, "Compare"),
-                (Listing::Kernels, "Kernels"),
+                (Listing::Buffers, "Buffers", true),
+                (Listing::Flame, "Flame graph", true),
+                (Listing::Comparison, "Compare", true),
+                (Listing::Kernels, "Kernels", !kernels.is_empty()),
+                (Listing::Outside, "Not Tenure's", scene.history.outside.is_some()),
             ];
-            for (listing, title) in &titles[..titles.len() - usize::from(kernels.is_empty())] {
-                ui.selectable_value(&mut focus.listing, *listing, paint::as_heading(*title));
+            for (listing, title, _) in titles.into_iter().filter(|(.., is_there)| *is_there) {
+                ui.selectable_value(&mut focus.listing, listing, paint::as_heading(title));
             }
         });
-        if focus.listing != Listing::Kernels {
+        if !matches!(focus.listing, Listing::Kernels | Listing::Outside) {
             ui.horizontal(|ui| match focus.listing {
                 Listing::Flame => flame.show_controls(ui, scene),
                 Listing::Comparison => comparison.show_controls(ui, scene),
@@ -46,6 +49,7 @@ impl Listings {
             Listing::Flame => flame.show(ui, scene, focus),
             Listing::Comparison => comparison.show(ui, scene),
             Listing::Kernels => kernels.show(ui),
+            Listing::Outside => outside.show(ui, scene),
         }
     }
 }

@@ -12,6 +12,7 @@ mod hand_overs;
 mod kernels;
 mod listings;
 mod map;
+mod outside;
 mod paint;
 mod palette;
 mod queues;

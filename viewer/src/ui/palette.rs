@@ -16,6 +16,7 @@ pub const SKY: Color32 = Color32::from_rgb(0x56, 0xb4, 0xe9);
 pub const RED: Color32 = Color32::from_rgb(0xd5, 0x5e, 0x00);
 pub const PENDING: Color32 = Color32::from_rgb(0xf0, 0xe4, 0x42);
 pub const OTHER: Color32 = Color32::from_rgb(0x7c, 0x86, 0x94);
+pub const OUTSIDE: Color32 = Color32::from_rgb(0x8a, 0x6f, 0xc8);
 const COLOURS: [Color32; GROUPS] = [BLUE, ORANGE, GREEN, PINK, SKY, RED];
 
 pub fn cached(visuals: &Visuals) -> Color32 {

@@ -3,7 +3,8 @@
 use egui::{
     Align2, Color32, Rect, Response, Role, ScrollArea, Sense, TextStyle, Ui, WidgetInfo, vec2,
 };
-use tenure_analysis::groups::By;
+use tenure_analysis::groups::{By, Group};
+use tenure_core::ByteSize;
 
 use super::paint::{self, ROW_HEIGHT};
 
@@ -16,6 +17,23 @@ pub struct Row<'a, const N: usize> {
     pub amounts: [String; N],
     /// Behind the name, as a share of its width.
     pub bar: (f32, Color32),
+}
+
+/// Each with its share of `all` bytes. Returns the one that was clicked.
+pub fn show_groups(
+    ui: &mut Ui,
+    by: By,
+    groups: &[Group],
+    all: u64,
+    colour: Color32,
+) -> Option<usize> {
+    show(ui, (by, ["Size", "Share", "Buffers"]), groups.len(), |index| {
+        let Group { name, is_place, bytes, buffers, .. } = &groups[index];
+        let share = *bytes as f32 / all.max(1) as f32;
+        let amounts =
+            [ByteSize(*bytes).to_string(), format!("{:.1}%", 100.0 * share), buffers.to_string()];
+        Row { name, is_place: *is_place, amounts, bar: (share, colour) }
+    })
 }
 
 /// Returns the row that was clicked.

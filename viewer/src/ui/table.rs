@@ -172,17 +172,7 @@ impl Table {
     }
 
     fn show_groups(&self, ui: &mut Ui, scene: &Scene, focus: &mut Focus, by: By) {
-        let clicked =
-            sums::show(ui, (by, ["Size", "Share", "Buffers"]), self.groups.len(), |index| {
-                let Group { name, is_place, bytes, buffers, .. } = &self.groups[index];
-                let share = *bytes as f32 / self.bytes.max(1) as f32;
-                let amounts = [
-                    ByteSize(*bytes).to_string(),
-                    format!("{:.1}%", 100.0 * share),
-                    buffers.to_string(),
-                ];
-                sums::Row { name, is_place: *is_place, amounts, bar: (share, palette::SKY) }
-            });
+        let clicked = sums::show_groups(ui, by, &self.groups, self.bytes, palette::SKY);
         clicked
             .into_iter()
             .for_each(|index| focus.select(&scene.snapshot.buffers[self.groups[index].oldest]));

@@ -57,6 +57,13 @@ pub fn show(ui: &mut Ui, scene: &Scene, focus: &mut Focus, tools: &mut dyn FnMut
         let [live, pending, cached] = [level.live, level.pending, level.spare()].map(ByteSize);
         let state = format!("{when}: {live} live, {pending} awaiting fences, {cached} cached");
         ui.add(egui::Label::new(egui::RichText::new(state).strong()).extend());
+        let outside = history
+            .outside
+            .as_ref()
+            .map(|_| format!("{} not Tenure's", ByteSize(history.outside_bytes(scene.time))));
+        for others in outside.into_iter().chain(history.usage_at(scene.time).describe()) {
+            ui.add(egui::Label::new(format!("· {others}")).extend());
+        }
     });
     for note in history.notes() {
         ui.colored_label(palette::alarm(ui.visuals()), note);

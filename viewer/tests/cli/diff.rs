@@ -45,6 +45,8 @@ fn two_runs_are_compared_at_their_peaks_and_growth_fails_only_if_asked() {
     ] {
         assert_eq!(folder.run(&format!("diff {arguments}")).status, status, "{arguments}");
     }
+    folder.write("cut", &folder.read("new")[..300]);
+    folder.run("diff old cut --fail-on-growth").assert_refused(1, "cut is cut off");
     assert!(folder.run("diff new old").stdout.contains("-3 KiB"));
     assert!(folder.run("diff old new --by site").stdout.contains(file!()));
 }

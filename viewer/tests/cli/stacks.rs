@@ -99,7 +99,8 @@ fn a_site_in_a_registry_crate_gives_way_to_the_users_own_line() {
 
 #[test]
 fn a_hitch_is_found_and_its_kernel_named_however_it_is_waited_for() -> Result<()> {
-    let ways: [fn(&Queue, &Buffer<u32>) -> Result<()>; 4] = [
+    type Wait = fn(&Queue, &Buffer<u32>) -> Result<()>;
+    let ways: [Wait; 4] = [
         |queue, _| queue.fence().wait(),
         |queue, _| pollster::block_on(queue.fence().into_future()),
         |queue, _| {

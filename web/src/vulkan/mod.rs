@@ -25,6 +25,29 @@ pub(crate) fn handle_of(device: &wgpu::Device) -> Option<vk::Device> {
     Some(hal_of(device).ok()?.raw_device().handle())
 }
 
+/// What this process uses of the device's own memory, and how much of that there is, if the driver tells.
+pub(crate) fn usage_of(device: &wgpu::Device) -> Option<(u64, u64)> {
+    let hal = hal_of(device).ok()?;
+    let instance = hal.shared_instance();
+    if !hal.enabled_device_extensions().contains(&ash::ext::memory_budget::NAME)
+        || instance.instance_api_version() < vk::API_VERSION_1_1
+    {
+        return None;
+    }
+    let mut budget = vk::PhysicalDeviceMemoryBudgetPropertiesEXT::default();
+    let mut memory = vk::PhysicalDeviceMemoryProperties2::default().push_next(&mut budget);
+    // SAFETY: the instance has this call, and its device the extension.
+    unsafe {
+        instance
+            .raw_instance()
+            .get_physical_device_memory_properties2(hal.raw_physical_device(), &mut memory)
+    };
+    let memory = memory.memory_properties;
+    let heaps = memory.memory_heaps_as_slice().iter().zip(budget.heap_usage);
+    let own = heaps.filter(|(heap, _)| heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL));
+    Some(own.fold((0, 0), |sums, (heap, used)| (sums.0 + used, sums.1 + heap.size)))
+}
+
 fn explain(failure: vk::Result) -> Fault {
     match failure {
         vk::Result::ERROR_OUT_OF_DEVICE_MEMORY

@@ -196,6 +196,17 @@ fn sick() -> Vec<Case> {
                 }
             }),
         ),
+        case("large ones among small ones", &["160"], |p| {
+            p.frames(200, |p, n| {
+                p.keep("", 256);
+                if n % 20 == 0 {
+                    p.keep("", 16 * MIB)
+                }
+            })
+        }),
+        case("dropped in the last frame", UNDO, |p| {
+            p.frames(50, |p, n| if n < 49 { p.keep("undo", MIB) } else { p.clear() })
+        }),
         case("one buffer that grows", SWELLS, growing(|n| (n + 1) * 64 * KIB)),
         case("one that grows now and then", SWELLS, growing(|n| (n / 25 + 1) * MIB)),
         case("one that doubles", SWELLS, growing(|n| (n + 1).next_power_of_two() * KIB)),
@@ -330,6 +341,15 @@ fn healthy() -> Vec<Case> {
                 }
             })
         }),
+        case("a window that is dragged at the end", HEALTHY, |p| {
+            p.frames(100, |p, n| {
+                if n == 0 || n > 88 {
+                    p.keep("target", MIB + n * KIB);
+                    p.keep_only(1);
+                }
+            })
+        }),
+        case("two epochs", HEALTHY, |p| mortals(p, 200, |_, n| Some(99 - n % 100))),
         case("four steps", HEALTHY, |p| p.frames(4, |p, _| p.keep("state", MIB))),
         case("one forward pass", HEALTHY, |p| forward(p, 48)),
         case("two forward passes", HEALTHY, |p| {

@@ -128,6 +128,32 @@ pub fn cases() -> Vec<Case> {
             t.holes(&[900 * MIB], 0, 0);
             t.fail(200 * MIB, 20 * MIB);
         }),
+        case("the loss is kept, and evaluation follows", LOSS, |t| {
+            train(t, 10, 2, |_, _, _| {});
+            (0..40).for_each(|_| {
+                let batch = t.make_at("train.py:30:main", MIB);
+                let outputs = t.within("train.py:31:main", |t| forward(t, 2, MIB, MIB));
+                t.free(outputs.into_iter().chain([batch]));
+            });
+        }),
+        case("a model's own loss is kept", &["Leak at model.py:20"], |t| {
+            for _ in 0..12 {
+                t.within("eval.py:6:main", |t| {
+                    t.module("model.py:48:forward", |t| t.make(4096));
+                    t.module("model.py:49:forward", |t| {
+                        (0..4).for_each(|_| _ = t.module("model.py:20:forward", |t| t.make(MIB)))
+                    });
+                    t.module("model.py:50:forward", |t| t.make(4));
+                });
+            }
+        }),
+        case("a decoding loop whose keys are freed", HEALTHY, |t| {
+            let keys = Vec::from_iter((0..20).flat_map(|_| {
+                let token = t.make_at("chat.py:4:main", 4);
+                t.within("chat.py:5:main", |t| forward(t, 2, MIB, MIB)).into_iter().chain([token])
+            }));
+            t.free(keys);
+        }),
         case("training", HEALTHY, |t| train(t, 12, 3, drop_loss)),
         case("training, with annotations", HEALTHY, |t| {
             t.annotates = true;

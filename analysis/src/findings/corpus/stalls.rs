@@ -97,6 +97,23 @@ pub fn cases() -> Vec<Case> {
             p.launch("solve", 3000.0);
             p.wait();
         }),
+        case(
+            "a hitch every two seconds, unmarked",
+            WAITED,
+            with(unmarked, |p| {
+                p.frames(1200, |p, n| {
+                    if n % 120 == 60 {
+                        p.launch("solve", 300.0);
+                        p.wait();
+                    }
+                })
+            }),
+        ),
+        case(
+            "a long hitch that is seldom polled",
+            POLLED,
+            hitch(80, 900.0, |p| p.poll_every(50.0)),
+        ),
         case("steady waits", HEALTHY, steps(100, |_, _| 15.0)),
         case("long steps", HEALTHY, steps(10, |_, _| 2000.0)),
         case("long steps, unmarked", HEALTHY, with(unmarked, steps(10, |_, _| 2000.0))),

@@ -68,7 +68,7 @@ fn what_holds_no_snapshot_or_is_damaged_says_so() {
             zipped(stored, &[("a.pickle", b""), ("b.pickle", b"")]),
             "2 files, not one; unpack it, and open one of them, such as \"a.pickle\"",
         ),
-        (zipped(stored, &[("model/data.pkl", b"")]), "a checkpoint"),
+        (zipped(stored, &[("model/data.pkl", b""), ("model/version", b"")]), "a checkpoint"),
         (zipped(stored, &[("[Content_Types].xml", b"")]), "a workbook"),
         (archive[..archive.len() / 2].into(), "the zip file cannot be read"),
         (flipped(archive, name), "the zip file is damaged"),

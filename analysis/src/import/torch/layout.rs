@@ -156,7 +156,12 @@ impl Snapshot {
         let end = start + required(segment, "a segment", "total_size")?;
         let is_expandable = segment.number("is_expandable") == Some(1);
         let is_private = segment.items("segment_pool_id")?.iter().any(|it| it.number() > Some(0));
-        let reservation = Reservation { is_private, stream: segment.number("stream") };
+        let reservation = Reservation {
+            is_private,
+            is_expandable,
+            is_small: segment.text("segment_type") == b"small",
+            stream: segment.number("stream"),
+        };
         self.segments.push(Segment { addresses: start..end, is_expandable, reservation });
         let (mut allocated, mut active) = (0, 0);
         // Older blocks have no address, but all of them tile their segment in order.

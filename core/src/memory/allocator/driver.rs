@@ -141,7 +141,11 @@ impl Allocator {
         state.stats.driver_allocations += 1;
         let reserved = state.pool.usage().reserved;
         state.stats.peak_reserved_bytes = state.stats.peak_reserved_bytes.max(reserved);
-        self.driver.recorder.emit(|| Event::Reserve { memory: added, kind: request.kind });
+        self.driver.recorder.emit(|| Event::Reserve {
+            memory: added,
+            kind: request.kind,
+            stack: None,
+        });
     }
 
     /// Releases idle memory until at most `target` is reserved, and returns how much it released.

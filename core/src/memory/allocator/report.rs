@@ -169,8 +169,10 @@ impl PoolState {
             run.bytes += if continues { next.bytes } else { 0 };
             continues
         });
-        let mut events: Vec<_> =
-            runs.into_iter().map(|(memory, kind)| Event::Reserve { memory, kind }).collect();
+        let mut events: Vec<_> = runs
+            .into_iter()
+            .map(|(memory, kind)| Event::Reserve { memory, kind, stack: None })
+            .collect();
 
         let mut entries: Vec<_> = entries(caches).collect();
         entries.sort_unstable_by_key(|(live_entry, _)| live_entry.generation);

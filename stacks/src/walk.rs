@@ -5,12 +5,10 @@
 
 use std::{
     cell::RefCell,
-    sync::{Arc, LazyLock},
+    sync::{Arc, LazyLock, Mutex},
 };
 
 use rustc_hash::FxHashMap;
-
-use crate::foreign::Mutex;
 
 /// Deeper stacks lose their outermost calls.
 const MOST_CALLS: usize = 512;
@@ -66,11 +64,11 @@ pub fn take() -> Option<u32> {
 
 /// The return addresses of a stack that [`take`] has numbered, the innermost first.
 pub(super) fn addresses(number: u32) -> Option<Arc<[usize]>> {
-    STACKS.lock().all.get(number as usize).cloned()
+    STACKS.lock().ok()?.all.get(number as usize).cloned()
 }
 
 fn number_of(addresses: Arc<[usize]>) -> Option<u32> {
-    let Stacks { all, numbers } = &mut *STACKS.lock();
+    let Stacks { all, numbers } = &mut *STACKS.lock().ok()?;
     let next = u32::try_from(all.len()).ok().filter(|_| !addresses.is_empty())?;
     Some(*numbers.entry(addresses).or_insert_with_key(|addresses| {
         all.push(addresses.clone());
@@ -126,21 +124,36 @@ impl Notes {
     }
 }
 
-/// The word at `place`, which the unwinder has named on this thread.
-#[cfg(target_arch = "x86_64")]
+/// The word at `place`, if that is on this thread's own stack. Coroutines have others, which come and go.
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 #[allow(unsafe_code)]
 fn read(place: usize) -> Option<usize> {
-    let word;
-    // SAFETY: the thread is as deep as it was then, and the calls within this one are the same, so the
-    // place is on its stack, among the frames that are live. As another function's, only assembly may read it.
-    unsafe {
-        std::arch::asm!("mov {}, [{}]", out(reg) word, in(reg) place, options(nostack, readonly));
+    thread_local! {
+        static OWN_STACK: std::ops::Range<usize> = {
+            let (mut attributes, mut start, mut size) = (std::mem::MaybeUninit::uninit(), std::ptr::null_mut(), 0);
+            // SAFETY: the attributes are read only once they are filled in, and the other pointers are to locals.
+            unsafe {
+                if libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr()) == 0 {
+                    libc::pthread_attr_getstack(attributes.as_ptr(), &mut start, &mut size);
+                    libc::pthread_attr_destroy(attributes.as_mut_ptr());
+                }
+            }
+            start.addr()..(start.addr() + size).saturating_sub(size_of::<usize>())
+        };
     }
-    Some(word)
+    let mut word = 0;
+    let here = (&raw const word).addr();
+    OWN_STACK.with(|stack| stack.contains(&here) && (here..stack.end).contains(&place)).then(|| {
+        // SAFETY: all of the stack above this call is mapped. As it is other functions', only assembly may read it.
+        unsafe {
+            std::arch::asm!("mov {}, [{}]", out(reg) word, in(reg) place, options(nostack, readonly));
+        }
+        word
+    })
 }
 
-/// Other processors leave it to each function where it keeps its return address.
-#[cfg(not(target_arch = "x86_64"))]
+/// Elsewhere each stack is unwound.
+#[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
 fn read(_: usize) -> Option<usize> {
     None
 }
@@ -184,6 +197,9 @@ mod tests {
             assert_eq!(*seen.entry(number).or_insert(turns.clone()), turns);
         }
         assert_eq!(seen.len(), 63);
-        assert_eq!(NOTES.with_borrow(|notes| notes.0.is_empty()), !cfg!(target_arch = "x86_64"));
+        assert_eq!(
+            NOTES.with_borrow(|notes| notes.0.is_empty()),
+            !cfg!(all(target_os = "linux", target_arch = "x86_64"))
+        );
     }
 }

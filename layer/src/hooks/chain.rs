@@ -1,0 +1,209 @@
+//! Taking a place in the loader's chain of layers, for each instance and device.
+
+use std::{
+    ffi::{CStr, c_char, c_void},
+    mem::transmute,
+    sync::{Arc, Mutex, Once},
+};
+
+use ash::vk;
+
+use super::{DEVICES, Device, Function, Next, Registry, chained, device_hook};
+use crate::trace::Trace;
+
+const INTERFACE_VERSION: u32 = 2;
+/// `VK_LAYER_LINK_INFO`
+const LINK: u32 = 0;
+
+static INSTANCES: Registry<(vk::Instance, vk::PFN_vkGetInstanceProcAddr)> = Registry::new();
+/// The devices that nobody watches have none of the hooks.
+static UNWATCHED: Registry<vk::PFN_vkGetDeviceProcAddr> = Registry::new();
+
+/// `VkNegotiateLayerInterface`
+#[repr(C)]
+struct Interface {
+    kind: u32,
+    next: *mut c_void,
+    version: u32,
+    find_for_instance: Option<vk::PFN_vkGetInstanceProcAddr>,
+    find_for_device: Option<vk::PFN_vkGetDeviceProcAddr>,
+    find_for_physical_device: Option<Function>,
+}
+
+/// `VkLayerInstanceCreateInfo` and `VkLayerDeviceCreateInfo`.
+#[repr(C)]
+struct LoaderInfo {
+    kind: vk::StructureType,
+    next: *const c_void,
+    function: u32,
+    link: *const Link,
+}
+
+/// `VkLayerDeviceLink`. That of an instance has another function last.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Link {
+    next: *const Link,
+    find_for_instance: vk::PFN_vkGetInstanceProcAddr,
+    find_for_device: Option<vk::PFN_vkGetDeviceProcAddr>,
+}
+
+#[unsafe(export_name = "vkNegotiateLoaderLayerInterfaceVersion")]
+unsafe extern "system" fn negotiate(interface: *mut Interface) -> vk::Result {
+    if (*interface).version < INTERFACE_VERSION {
+        return vk::Result::ERROR_INITIALIZATION_FAILED;
+    }
+    (*interface).version = INTERFACE_VERSION;
+    (*interface).find_for_instance = Some(find_for_instance);
+    (*interface).find_for_device = Some(find_for_device);
+    (*interface).find_for_physical_device = None;
+    vk::Result::SUCCESS
+}
+
+unsafe extern "system" fn find_for_instance(
+    instance: vk::Instance,
+    name: *const c_char,
+) -> Option<Function> {
+    Some(match CStr::from_ptr(name).to_bytes() {
+        b"vkGetInstanceProcAddr" => {
+            transmute::<vk::PFN_vkGetInstanceProcAddr, Function>(find_for_instance)
+        }
+        b"vkGetDeviceProcAddr" => {
+            transmute::<vk::PFN_vkGetDeviceProcAddr, Function>(find_for_device)
+        }
+        b"vkCreateInstance" => transmute::<vk::PFN_vkCreateInstance, Function>(create_instance),
+        b"vkDestroyInstance" => transmute::<vk::PFN_vkDestroyInstance, Function>(destroy_instance),
+        b"vkCreateDevice" => transmute::<vk::PFN_vkCreateDevice, Function>(create_device),
+        _ => return INSTANCES.get(instance)?.1(instance, name),
+    })
+}
+
+unsafe extern "system" fn find_for_device(
+    device: vk::Device,
+    name: *const c_char,
+) -> Option<Function> {
+    let wanted = CStr::from_ptr(name);
+    if wanted == c"vkGetDeviceProcAddr" {
+        return Some(transmute::<vk::PFN_vkGetDeviceProcAddr, Function>(find_for_device));
+    }
+    match DEVICES.get(device) {
+        Some(watched) => {
+            (watched.find)(device, name).map(|next| device_hook(wanted).unwrap_or(next))
+        }
+        None => UNWATCHED.get(device)?(device, name),
+    }
+}
+
+/// This layer's link, which it takes off the chain for the next.
+unsafe fn take_link(chain: *const c_void, kind: vk::StructureType) -> Option<Link> {
+    let info =
+        chained::<LoaderInfo>(chain, kind).find(|info| (**info).function == LINK)?.cast_mut();
+    let link = *(*info).link.as_ref()?;
+    (*info).link = link.next;
+    Some(link)
+}
+
+unsafe extern "system" fn create_instance(
+    info: *const vk::InstanceCreateInfo<'_>,
+    allocator: *const vk::AllocationCallbacks<'_>,
+    instance: *mut vk::Instance,
+) -> vk::Result {
+    let link = take_link((*info).p_next, vk::StructureType::LOADER_INSTANCE_CREATE_INFO);
+    let find = link.map(|link| link.find_for_instance);
+    let create = find.and_then(|find| find(vk::Instance::null(), c"vkCreateInstance".as_ptr()));
+    let Some((find, create)) = find.zip(create) else {
+        return vk::Result::ERROR_INITIALIZATION_FAILED;
+    };
+    let result = transmute::<Function, vk::PFN_vkCreateInstance>(create)(info, allocator, instance);
+    if result == vk::Result::SUCCESS {
+        INSTANCES.insert(*instance, (*instance, find));
+    }
+    result
+}
+
+unsafe extern "system" fn destroy_instance(
+    instance: vk::Instance,
+    allocator: *const vk::AllocationCallbacks<'_>,
+) {
+    if let Some(destroy) =
+        INSTANCES.remove(instance).and_then(|it| it.1(instance, c"vkDestroyInstance".as_ptr()))
+    {
+        transmute::<Function, vk::PFN_vkDestroyInstance>(destroy)(instance, allocator);
+    }
+}
+
+unsafe extern "system" fn create_device(
+    gpu: vk::PhysicalDevice,
+    info: *const vk::DeviceCreateInfo<'_>,
+    allocator: *const vk::AllocationCallbacks<'_>,
+    device: *mut vk::Device,
+) -> vk::Result {
+    let link = take_link((*info).p_next, vk::StructureType::LOADER_DEVICE_CREATE_INFO);
+    let (Some(Link { find_for_instance, find_for_device: Some(find), .. }), Some((instance, _))) =
+        (link, INSTANCES.get(gpu))
+    else {
+        return vk::Result::ERROR_INITIALIZATION_FAILED;
+    };
+    let of_instance = |name: &CStr| {
+        find_for_instance(instance, name.as_ptr())
+            .map_or(std::ptr::null(), |it| it as *const c_void)
+    };
+    let calls = ash::InstanceFnV1_0::load(of_instance);
+    let result = (calls.create_device)(gpu, info, allocator, device);
+    if result != vk::Result::SUCCESS {
+        return result;
+    }
+    let (mut about, mut memory) = Default::default();
+    (calls.get_physical_device_properties)(gpu, &mut about);
+    (calls.get_physical_device_memory_properties)(gpu, &mut memory);
+    // An unwatched device is never removed, and its table's address may come again.
+    UNWATCHED.remove(*device);
+    match Trace::start(&about.device_name_as_c_str().unwrap_or_default().to_string_lossy()) {
+        None => UNWATCHED.insert(*device, find),
+        Some(trace) => {
+            let kinds = memory
+                .memory_types_as_slice()
+                .iter()
+                .map(|it| kind_of(it.property_flags))
+                .collect();
+            let (next, memories, work) = (
+                Next::load(|name| find(*device, name.as_ptr())),
+                Mutex::default(),
+                Mutex::default(),
+            );
+            DEVICES.insert(*device, Arc::new(Device { find, next, kinds, trace, memories, work }));
+            static AT_EXIT: Once = Once::new();
+            AT_EXIT.call_once(|| _ = libc::atexit(finish_traces));
+        }
+    }
+    result
+}
+
+pub unsafe extern "system" fn destroy_device(
+    device: vk::Device,
+    allocator: *const vk::AllocationCallbacks<'_>,
+) {
+    if let Some(watched) = DEVICES.remove(device) {
+        watched.trace.finish();
+        (watched.next.destroy_device)(device, allocator);
+    }
+}
+
+/// Many programs exit without destroying their devices.
+extern "C" fn finish_traces() {
+    DEVICES
+        .0
+        .try_read()
+        .iter()
+        .flat_map(|all| all.iter())
+        .for_each(|(_, device)| device.trace.finish());
+}
+
+fn kind_of(flags: vk::MemoryPropertyFlags) -> &'static str {
+    use vk::MemoryPropertyFlags as Flags;
+    match [Flags::DEVICE_LOCAL, Flags::HOST_VISIBLE].map(|flag| flags.contains(flag)) {
+        [true, true] => "mapped",
+        [false, true] => "pinned",
+        _ => "device",
+    }
+}

@@ -1,0 +1,133 @@
+//! Running a program under the Vulkan layer, and following the traces of its devices.
+
+mod program;
+mod tail;
+
+use std::{
+    collections::BTreeSet,
+    env,
+    ffi::OsString,
+    fs::{self, File},
+    io,
+    path::PathBuf,
+    process::Command,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+};
+
+pub use program::Program;
+use serde_json::json;
+use tempfile::TempDir;
+use tenure_analysis::live::Live;
+
+use self::tail::Tail;
+
+const LIBRARY: &[u8] = include_bytes!(env!("TENURE_LAYER_LIBRARY"));
+/// Where the loader looks for layers, within each folder of `XDG_DATA_DIRS`.
+const MANIFESTS: &str = "vulkan/explicit_layer.d";
+
+/// A folder with the layer in it, which its traces go to as well. Dropping this removes all.
+pub struct Session {
+    folder: TempDir,
+    _lock: File,
+    keeps_traces: bool,
+    followed: BTreeSet<PathBuf>,
+    has_ended: Arc<AtomicBool>,
+}
+
+/// One `VkDevice` of the program, or of a process that it started.
+pub struct Watched {
+    pub process: String,
+    /// Whole only if the session keeps traces.
+    pub path: PathBuf,
+    pub live: Live,
+}
+
+impl Session {
+    pub fn new(takes_stacks: bool, keeps_traces: bool) -> io::Result<Self> {
+        let folder = tempfile::Builder::new().prefix("tenure-watch-").tempdir()?;
+        let (library, manifests) =
+            (folder.path().join("libtenure_layer.so"), folder.path().join(MANIFESTS));
+        let layer = json!({
+            "name": tenure_layer::NAME, "type": "GLOBAL", "library_path": library, "api_version": "1.4.0",
+            "implementation_version": "1", "description": "Writes a trace for tenure watch",
+        });
+        fs::write(&library, LIBRARY)?;
+        fs::create_dir_all(&manifests)?;
+        fs::write(
+            manifests.join("tenure.json"),
+            json!({"file_format_version": "1.1.0", "layer": layer}).to_string(),
+        )?;
+        if !takes_stacks {
+            File::create(folder.path().join(tenure_layer::NO_STACKS))?;
+        }
+        if rustix::fs::statvfs(folder.path())?
+            .f_flag
+            .contains(rustix::fs::StatVfsMountFlags::NOEXEC)
+        {
+            return Err(io::Error::other(
+                "no library can be loaded from the temporary folder; name another in TMPDIR",
+            ));
+        }
+        let lock = File::create(folder.path().join(tenure_layer::LOCK))?;
+        lock.lock()?;
+        Ok(Self {
+            folder,
+            _lock: lock,
+            keeps_traces,
+            followed: BTreeSet::new(),
+            has_ended: Arc::default(),
+        })
+    }
+
+    /// Puts the layer first among those of `command`, which is nearest to the program.
+    pub fn enable(&self, command: &mut Command) {
+        let mut put_first = |variable: &str, mut list: OsString, otherwise: Option<&str>| {
+            if let Some(rest) =
+                env::var_os(variable).filter(|it| !it.is_empty()).or(otherwise.map(Into::into))
+            {
+                list.extend([":".into(), rest]);
+            }
+            command.env(variable, list);
+        };
+        let folder = self.folder.path();
+        put_first("VK_INSTANCE_LAYERS", tenure_layer::NAME.into(), None);
+        put_first("XDG_DATA_DIRS", folder.into(), Some("/usr/local/share:/usr/share"));
+        // With this, the loader looks nowhere else.
+        if env::var_os("VK_LAYER_PATH").is_some() {
+            put_first("VK_LAYER_PATH", folder.join(MANIFESTS).into(), None);
+        }
+        command.env(tenure_layer::FOLDER, folder);
+    }
+
+    /// Begins to follow the devices that have been made since the last call.
+    pub fn new_devices(&mut self) -> io::Result<Vec<Watched>> {
+        let mut paths: Vec<_> =
+            fs::read_dir(&self.folder)?.map(|it| Ok(it?.path())).collect::<io::Result<_>>()?;
+        paths.retain(|path| {
+            path.extension() == Some(tenure_layer::EXTENSION.as_ref())
+                && self.followed.insert(path.clone())
+        });
+        paths.sort();
+        let follow = |path: PathBuf| {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            let process = name.split('-').next().unwrap_or_default().to_owned();
+            let tail = Tail::new(&path, self.has_ended.clone(), self.keeps_traces)?;
+            Ok(Watched { process, live: Live::follow(tail)?, path })
+        };
+        paths.into_iter().map(follow).collect()
+    }
+
+    /// The program has ended, so its traces end where their files do.
+    pub fn end(&self) {
+        self.has_ended.store(true, Relaxed);
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.end();
+    }
+}
