@@ -14,7 +14,7 @@ mod work;
 
 /// As Vulkan knows it.
 pub const NAME: &str = "VK_LAYER_TENURE_watch";
-/// The variable that names the folder for the traces. Without it the layer does nothing.
+/// The variable that names the folder for the traces. Without it the layer writes nothing.
 pub const FOLDER: &str = "TENURE_WATCH_FOLDER";
 /// A file there that the viewer keeps locked. Once it is not, nothing more is written.
 pub const LOCK: &str = "viewer";

@@ -29,7 +29,7 @@ pub struct Trace {
     takes_stacks: bool,
     is_open: AtomicBool,
     unwritten: Mutex<Vec<(u64, Event)>>,
-    output: Mutex<Output>,
+    output: Mutex<Option<Output>>,
 }
 
 struct Output {
@@ -44,10 +44,25 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Trace {
-    /// `None` if nobody watches.
-    pub fn start(device: &str) -> Option<Arc<Self>> {
-        let folder = PathBuf::from(std::env::var_os(crate::FOLDER)?);
-        Self::start_in(&folder, device).ok()
+    /// It is closed from the start if nobody watches.
+    pub fn start(device: &str) -> Arc<Self> {
+        let folder = std::env::var_os(crate::FOLDER).map(PathBuf::from);
+        folder
+            .and_then(|folder| Self::start_in(&folder, device).ok())
+            .unwrap_or_else(|| Self::new(None, false))
+    }
+
+    fn new(output: Option<Output>, takes_stacks: bool) -> Arc<Self> {
+        let (began, process, is_open) =
+            (Instant::now(), std::process::id(), output.is_some().into());
+        Arc::new(Self {
+            began,
+            process,
+            takes_stacks,
+            is_open,
+            unwritten: Mutex::default(),
+            output: output.into(),
+        })
     }
 
     fn start_in(folder: &Path, device: &str) -> io::Result<Arc<Self>> {
@@ -70,18 +85,9 @@ impl Trace {
             r#""format":"tenure-trace","version":1,"backend":"wgpu","watched":true,"budget":null"#;
         writeln!(lines, r#"{{{header},"device":{}}}"#, json!(device))
             .and_then(|()| lines.flush())?;
-        let trace = Arc::new(Self {
-            began: Instant::now(),
-            process,
-            takes_stacks: !folder.join(crate::NO_STACKS).exists(),
-            is_open: true.into(),
-            unwritten: Mutex::default(),
-            output: Mutex::new(Output {
-                lines,
-                namer: Namer::new("tenure_layer", "trace.rs"),
-                events: Vec::new(),
-            }),
-        });
+        let output =
+            Output { lines, namer: Namer::new("tenure_layer", "trace.rs"), events: Vec::new() };
+        let trace = Self::new(Some(output), !folder.join(crate::NO_STACKS).exists());
         let served = trace.clone();
         thread::Builder::new().name("tenure-watch".into()).spawn(move || {
             while served.is_open.load(Relaxed) {
@@ -115,7 +121,7 @@ impl Trace {
 
     /// Writes what there is, on this thread.
     pub fn flush(&self) {
-        let output = &mut *lock(&self.output);
+        let Some(output) = &mut *lock(&self.output) else { return };
         std::mem::swap(&mut output.events, &mut lock(&self.unwritten));
         if output.write().is_err() {
             self.is_open.store(false, Relaxed);

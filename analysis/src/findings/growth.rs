@@ -17,6 +17,8 @@ pub(super) type Level = (u64, u64);
 pub(super) struct Growth {
     /// The last before it did.
     pub from: u64,
+    /// The last before it did so for the second time.
+    pub resumed: u64,
     /// The last that is old enough to judge.
     pub to: u64,
     pub rises: usize,
@@ -42,6 +44,7 @@ pub(super) fn find(levels: &[Level], last: u64, least_steps: u64) -> Option<Grow
     let keeps_up = is_even(&rises, to, least_steps) || is_unabated(&rises, to, least_steps);
     (keeps_up && goes_on(&rises, to)).then(|| Growth {
         from: rises[0].step - 1,
+        resumed: rises[1].step - 1,
         to,
         rises: rises.len(),
     })

@@ -102,10 +102,12 @@ impl Judge<'_> {
     /// Whether PyTorch is known to come to an end with these: they are an optimiser's state, or belong to a
     /// loop within one step, such as a recurrent network's, and are gone when the snapshot is taken.
     fn is_bounded(&self, lives: &[Life]) -> bool {
+        let is_gone =
+            || self.history.sites.get(&lives[0].0.site).is_none_or(|it| it.at(Time::MAX) == 0);
         let is_state = |frame: &Frame| &*frame.function == "_init_group";
         self.history.source.tool == Tool::PyTorch
             && (self.history.stacks.frames(lives[0].0.stack).any(is_state)
-                || (!self.steps.are_marked && lives.iter().all(|life| life.0.is_freed())))
+                || (!self.steps.are_marked && is_gone()))
     }
 
     /// Destroying a resource does not free its memory.
@@ -148,7 +150,9 @@ impl Judge<'_> {
     }
 
     fn swelling(&self, lives: &[Life]) -> Option<Leak> {
-        let Growth { from, to, rises } = self.growth(lives, |buffer| buffer.bytes)?;
+        let Growth { from, resumed, to, rises } = self.growth(lives, |buffer| buffer.bytes)?;
+        // Its first rise may be only its making, long before.
+        let from = if resumed > from + self.steps.least.max(1) { resumed } else { from };
         let at = |step| lives.iter().filter(move |life| life.1.contains(&step)).map(|life| life.0);
         let [before, after] = [from, to].map(|step| total(at(step).map(|buffer| buffer.bytes)));
         let is_made_meanwhile = |life: &&Life| life.1.start > from;

@@ -90,9 +90,7 @@ impl Steps {
         let loops = loops::of_allocations(history).into_iter().chain(loops::of_work(history));
         let (mut longest_unclear, mut alike) = (None::<Loop>, (0, 0));
         for times in loops.filter(|times| times.len() >= LEAST_STEPS) {
-            let middle = times[times.len() / 2];
-            let is_known =
-                |phase: &Self| (phase.ends[0]..phase.ends[phase.ends.len() - 1]).contains(&middle);
+            let is_known = |phase: &Self| covers(&phase.ends, &times);
             if phases.len() == MOST_PHASES || phases.iter().any(is_known) {
                 continue;
             }
@@ -102,8 +100,13 @@ impl Steps {
                 continue;
             }
             match nature(history, &times) {
-                Nature::CallsModel => phases.push(Self::before_each(times, 0)),
-                Nature::Steps if is_last => phases.push(Self::before_each(times, 0)),
+                nature @ (Nature::CallsModel | Nature::Steps)
+                    if is_last || matches!(nature, Nature::CallsModel) =>
+                {
+                    // A call that stops, such as the one that fills a cache, shows only a part of its loop.
+                    phases.retain(|phase| phase.are_marked || !covers(&times, &phase.ends));
+                    phases.push(Self::before_each(times, 0));
+                }
                 Nature::Unclear if is_last => {
                     longest_unclear =
                         longest_unclear.into_iter().chain([times]).max_by_key(Vec::len);
@@ -131,6 +134,12 @@ impl Steps {
     fn least(steps: u64) -> u64 {
         (steps / 12).min(120)
     }
+}
+
+/// Whether the loop `outer` runs for as long as `inner`, give or take a turn of that.
+fn covers(outer: &[Time], inner: &[Time]) -> bool {
+    let (first, last) = (outer[0], outer[outer.len() - 1]);
+    first <= inner[1] && inner[inner.len() - 2] <= last
 }
 
 /// What is followed by much else was the setting up.

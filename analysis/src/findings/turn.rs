@@ -102,7 +102,13 @@ impl<'a> Calls<'a> {
         {
             return Some(Nature::Inner);
         }
-        let (holder, frames) = (around.len().checked_sub(1)?, || stacks.iter().flatten());
+        let frames = || stacks.iter().flatten();
+        let Some(holder) = around.len().checked_sub(1) else {
+            // The stacks have lost their outer frames.
+            let in_model =
+                stacks.iter().filter(|frames| frames.iter().any(|it| is_forward(it))).count();
+            return (1..stacks.len()).contains(&in_model).then_some(Nature::CallsModel);
+        };
         let is_module_call = |frame: &&Frame| &*frame.function == MODULE_CALL;
         let has_modules = frames().any(is_module_call);
         let Some(model) = around.iter().position(|frame| is_forward(frame)) else {

@@ -16,8 +16,6 @@ const INTERFACE_VERSION: u32 = 2;
 const LINK: u32 = 0;
 
 static INSTANCES: Registry<(vk::Instance, vk::PFN_vkGetInstanceProcAddr)> = Registry::new();
-/// The devices that nobody watches have none of the hooks.
-static UNWATCHED: Registry<vk::PFN_vkGetDeviceProcAddr> = Registry::new();
 
 /// `VkNegotiateLayerInterface`
 #[repr(C)]
@@ -74,7 +72,11 @@ unsafe extern "system" fn find_for_instance(
         b"vkCreateInstance" => transmute::<vk::PFN_vkCreateInstance, Function>(create_instance),
         b"vkDestroyInstance" => transmute::<vk::PFN_vkDestroyInstance, Function>(destroy_instance),
         b"vkCreateDevice" => transmute::<vk::PFN_vkCreateDevice, Function>(create_device),
-        _ => return INSTANCES.get(instance)?.1(instance, name),
+        // The loader asks this way for the functions of a device that an instance's extension brings.
+        _ => {
+            let next = INSTANCES.get(instance)?.1(instance, name)?;
+            device_hook(CStr::from_ptr(name)).unwrap_or(next)
+        }
     })
 }
 
@@ -86,12 +88,7 @@ unsafe extern "system" fn find_for_device(
     if wanted == c"vkGetDeviceProcAddr" {
         return Some(transmute::<vk::PFN_vkGetDeviceProcAddr, Function>(find_for_device));
     }
-    match DEVICES.get(device) {
-        Some(watched) => {
-            (watched.find)(device, name).map(|next| device_hook(wanted).unwrap_or(next))
-        }
-        None => UNWATCHED.get(device)?(device, name),
-    }
+    (DEVICES.get(device)?.find)(device, name).map(|next| device_hook(wanted).unwrap_or(next))
 }
 
 /// This layer's link, which it takes off the chain for the next.
@@ -156,26 +153,16 @@ unsafe extern "system" fn create_device(
     let (mut about, mut memory) = Default::default();
     (calls.get_physical_device_properties)(gpu, &mut about);
     (calls.get_physical_device_memory_properties)(gpu, &mut memory);
-    // An unwatched device is never removed, and its table's address may come again.
-    UNWATCHED.remove(*device);
-    match Trace::start(&about.device_name_as_c_str().unwrap_or_default().to_string_lossy()) {
-        None => UNWATCHED.insert(*device, find),
-        Some(trace) => {
-            let kinds = memory
-                .memory_types_as_slice()
-                .iter()
-                .map(|it| kind_of(it.property_flags))
-                .collect();
-            let (next, memories, work) = (
-                Next::load(|name| find(*device, name.as_ptr())),
-                Mutex::default(),
-                Mutex::default(),
-            );
-            DEVICES.insert(*device, Arc::new(Device { find, next, kinds, trace, memories, work }));
-            static AT_EXIT: Once = Once::new();
-            AT_EXIT.call_once(|| _ = libc::atexit(finish_traces));
-        }
-    }
+    let trace = Trace::start(&about.device_name_as_c_str().unwrap_or_default().to_string_lossy());
+    let kinds =
+        memory.memory_types_as_slice().iter().map(|it| kind_of(it.property_flags)).collect();
+    let next = Next::load(|name| {
+        find(*device, name.as_ptr()).or_else(|| find_for_instance(instance, name.as_ptr()))
+    });
+    let (memories, work) = (Mutex::default(), Mutex::default());
+    DEVICES.insert(*device, Arc::new(Device { find, next, kinds, trace, memories, work }));
+    static AT_EXIT: Once = Once::new();
+    AT_EXIT.call_once(|| _ = libc::atexit(finish_traces));
     result
 }
 

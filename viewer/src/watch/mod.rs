@@ -25,8 +25,8 @@ use tenure_analysis::live::Live;
 use self::tail::Tail;
 
 const LIBRARY: &[u8] = include_bytes!(env!("TENURE_LAYER_LIBRARY"));
-/// Where the loader looks for layers, within each folder of `XDG_DATA_DIRS`.
-const MANIFESTS: &str = "vulkan/explicit_layer.d";
+/// Within each folder of `XDG_DATA_DIRS`, where the loader finds the layers that come before all that a program asks for.
+const MANIFESTS: &str = "vulkan/implicit_layer.d";
 
 /// A folder with the layer in it, which its traces go to as well. Dropping this removes all.
 pub struct Session {
@@ -53,6 +53,7 @@ impl Session {
         let layer = json!({
             "name": tenure_layer::NAME, "type": "GLOBAL", "library_path": library, "api_version": "1.4.0",
             "implementation_version": "1", "description": "Writes a trace for tenure watch",
+            "disable_environment": {"TENURE_DO_NOT_WATCH": "1"},
         });
         fs::write(&library, LIBRARY)?;
         fs::create_dir_all(&manifests)?;
@@ -82,22 +83,23 @@ impl Session {
         })
     }
 
-    /// Puts the layer first among those of `command`, which is nearest to the program.
+    /// For `command` and the processes that it starts, and no others.
     pub fn enable(&self, command: &mut Command) {
-        let mut put_first = |variable: &str, mut list: OsString, otherwise: Option<&str>| {
-            if let Some(rest) =
-                env::var_os(variable).filter(|it| !it.is_empty()).or(otherwise.map(Into::into))
-            {
-                list.extend([":".into(), rest]);
-            }
+        let mut put_first = |variable, folder: PathBuf, rest: Option<OsString>| {
+            let mut list = folder.into_os_string();
+            list.extend(rest.into_iter().flat_map(|rest| [":".into(), rest]));
             command.env(variable, list);
         };
-        let folder = self.folder.path();
-        put_first("VK_INSTANCE_LAYERS", tenure_layer::NAME.into(), None);
-        put_first("XDG_DATA_DIRS", folder.into(), Some("/usr/local/share:/usr/share"));
+        let (folder, set) =
+            (self.folder.path(), |variable| env::var_os(variable).filter(|it| !it.is_empty()));
+        put_first(
+            "XDG_DATA_DIRS",
+            folder.into(),
+            set("XDG_DATA_DIRS").or(Some("/usr/local/share:/usr/share".into())),
+        );
         // With this, the loader looks nowhere else.
-        if env::var_os("VK_LAYER_PATH").is_some() {
-            put_first("VK_LAYER_PATH", folder.join(MANIFESTS).into(), None);
+        if let rest @ Some(_) = set("VK_IMPLICIT_LAYER_PATH") {
+            put_first("VK_IMPLICIT_LAYER_PATH", folder.join(MANIFESTS), rest);
         }
         command.env(tenure_layer::FOLDER, folder);
     }

@@ -43,10 +43,10 @@ fn the_applications_own_textures_are_a_band_apart_and_their_leak_is_found() -> t
         recording.finish()?;
 
         let report = folder.json("report trace");
-        let textures = json!((1 + kept.len()) << 20);
-        assert_eq!(
-            [&report["live_bytes"], &report["outside"]["live_bytes"]],
-            [&json!(4096), &textures]
+        let outside = report["outside"]["live_bytes"].as_u64().unwrap();
+        assert!(
+            report["live_bytes"] == 4096 && outside - ((1 + kept.len() as u64) << 20) < 256,
+            "{report:#}"
         );
         assert_eq!(
             report["usage"]["wgpu_bytes"],

@@ -113,7 +113,14 @@ fn sick_frames() {
         sleep(Duration::from_millis(10));
     }
     let report = device.generate_allocator_report().unwrap();
-    println!("\ntotals {}", json!([report.total_allocated_bytes, report.total_reserved_bytes]));
+    println!(
+        "\ntotals {}",
+        json!([
+            report.allocations.len(),
+            report.total_allocated_bytes,
+            report.total_reserved_bytes
+        ])
+    );
     std::process::exit(7);
 }
 
@@ -131,16 +138,21 @@ fn a_wgpu_program_has_wgpus_own_totals_and_its_leak_and_stall_are_found() {
         "{ran:?}"
     );
     // The layer of that version reports the source language of every shader.
-    let complaints =
-        ran.stderr.lines().filter(|line| line.contains("VUID") && !line.contains("pCode"));
+    let complaints = ran
+        .stderr
+        .lines()
+        .filter(|line| line.contains("VALIDATION") && !line.contains("InconsistentSpirv"));
     assert_eq!(Vec::from_iter(complaints), [""; 0]);
 
     let report = folder.json("report trace");
-    let totals = json!([report["live_bytes"], report["reserved_bytes"]]);
-    assert!(
-        ran.stdout.contains(&format!("totals {totals}")) && report["complete"] == true,
-        "{totals}: {ran:?}"
+    let totals = ran.stdout.split_once("totals ").unwrap().1.lines().next().unwrap();
+    let [allocations, allocated, reserved]: [u64; 3] = serde_json::from_str(totals).unwrap();
+    assert_eq!(
+        json!([report["live_buffers"], report["reserved_bytes"], report["complete"]]),
+        json!([allocations, reserved, true])
     );
+    // wgpu counts the padding before an allocation as part of it.
+    assert!(allocated - report["live_bytes"].as_u64().unwrap() < 256, "{allocated}: {report:#}");
     let [leak, stall, ..] = &report["findings"].as_array().unwrap()[..] else {
         panic!("{report:#}")
     };

@@ -154,6 +154,12 @@ pub fn cases() -> Vec<Case> {
             }));
             t.free(keys);
         }),
+        case("a cache that is full after eight steps", HEALTHY, |t| {
+            train(t, 14, 2, |t, step, loss| {
+                (step < 8).then(|| t.make_at("train.py:16:main", MIB));
+                t.free([loss]);
+            })
+        }),
         case("training", HEALTHY, |t| train(t, 12, 3, drop_loss)),
         case("training, with annotations", HEALTHY, |t| {
             t.annotates = true;
