@@ -8,7 +8,7 @@ mod linux {
     use tenure::web::wgpu;
 
     const PROCESSES: usize = 9;
-    const WORK: [&str; 2] = ["a frame", "a call"];
+    const WORK: [&str; 3] = ["a frame that copies 4 MiB", "a frame that copies 32 MiB", "a call"];
 
     type Outcome<T> = Result<T, Box<dyn Error>>;
 
@@ -31,7 +31,7 @@ mod linux {
                         .arg("--")
                         .arg(env::current_exe()?);
                 }
-                figures.push(serde_json::from_slice::<[f64; 2]>(
+                figures.push(serde_json::from_slice::<[f64; 3]>(
                     &command.env("LP_NUM_THREADS", "0").output()?.stdout,
                 )?);
             }
@@ -84,22 +84,24 @@ mod linux {
                 mapped_at_creation: false,
             })
         };
-        let [from, to] = [4 << 20; 2].map(buffer);
+        let [from, to] = [32 << 20; 2].map(buffer);
 
-        // About a millisecond of work, with ten buffers that come and go.
-        let frame = mean_seconds(1000, || {
+        // In each, ten buffers come and go.
+        let frame = |bytes: u64| {
             let mut encoder = device.create_command_encoder(&Default::default());
             (0..10).for_each(|_| encoder.clear_buffer(&buffer(4096), 0, None));
-            encoder.copy_buffer_to_buffer(&from, 0, &to, 0, None);
+            encoder.copy_buffer_to_buffer(&from, 0, &to, 0, bytes);
             queue.submit([encoder.finish()]);
             Ok(device.poll(wgpu::PollType::wait_indefinitely()).map(drop)?)
-        })?;
+        };
+        let (short, long) =
+            (mean_seconds(1000, || frame(4 << 20))?, mean_seconds(100, || frame(32 << 20))?);
         // Each is two calls that the layer notes: one binds it, and one destroys it.
         let call = mean_seconds(100_000, || {
             drop(buffer(4096));
             Ok(())
         })? / 2.0;
-        println!("[{frame}, {call}]");
+        println!("[{short}, {long}, {call}]");
         Ok(())
     }
 
