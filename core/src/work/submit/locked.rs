@@ -13,17 +13,15 @@ use crate::{
     work::step::Use,
 };
 
-const FEW: usize = 8;
-
 /// The allocations of one submission, each locked once.
 #[derive(Default)]
-pub(super) struct Locked<'a>(SmallVec<[(&'a Allocation, MutexGuard<'a, State>); FEW]>);
+pub(super) struct Locked<'a>(SmallVec<[(&'a Allocation, MutexGuard<'a, State>); 8]>);
 
 impl<'a> Locked<'a> {
     #[inline]
     pub fn lock(&mut self, uses: &[Use<'a>]) {
         // One order for everyone, so that two streams cannot deadlock.
-        let mut all = SmallVec::<[&Allocation; FEW]>::new();
+        let mut all = SmallVec::<[&Allocation; 8]>::new();
         uses.iter().for_each(|each| all.push(each.allocation()));
         all.sort_unstable_by_key(|allocation| allocation.generation);
         for each in &all {
@@ -40,12 +38,8 @@ impl<'a> Locked<'a> {
 
     #[inline]
     fn position(&self, of: &Use<'_>) -> usize {
-        let wanted = of.allocation();
-        // Among the usual few, comparing addresses is quicker than a search that follows them.
-        let early = self.0.iter().take(FEW).position(|(known, _)| std::ptr::eq(*known, wanted));
-        early.unwrap_or_else(|| {
-            self.0.partition_point(|(known, _)| known.generation < wanted.generation)
-        })
+        let generation = of.allocation().generation;
+        self.0.partition_point(|(known, _)| known.generation < generation)
     }
 
     #[inline]
