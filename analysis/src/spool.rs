@@ -14,7 +14,7 @@ use tenure_core::trace::{Event, Record};
 /// About twenty million events.
 const MOST_BYTES: u64 = 256 << 20;
 
-/// The bytes that have passed through its [tap](Self::tap), compressed.
+/// The bytes that have passed through its tap, compressed.
 #[derive(Clone)]
 pub struct Spool(Arc<Mutex<State>>);
 

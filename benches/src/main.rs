@@ -16,7 +16,8 @@ const ROUNDS: Rounds = Rounds { least: 5, most: 25, patience: Duration::from_sec
 const KIB: u64 = 1 << 10;
 const MIB: u64 = 1 << 20;
 
-const USAGE: &str = "usage: tenure-benches [--json] [--traces FOLDER] [--scale N] [--processes N] [FILTER...]
+const USAGE: &str =
+    "usage: tenure-benches [--json] [--traces FOLDER] [--scale N] [--processes N] [FILTER...]
 
   FILTER           run only the groups whose names contain it
   --json           print JSON instead of a Markdown table
@@ -35,7 +36,8 @@ struct Settings {
 impl Settings {
     fn parse(mut arguments: impl Iterator<Item = String>) -> Outcome<Self> {
         let traces = env::var_os("TENURE_TEST_TRACES").map(PathBuf::from);
-        let mut settings = Self { json: false, traces, scale: 1, processes: 5, filters: Vec::new() };
+        let mut settings =
+            Self { json: false, traces, scale: 1, processes: 5, filters: Vec::new() };
         while let Some(argument) = arguments.next() {
             let mut value = || arguments.next().ok_or(format!("{argument} needs a value"));
             match &*argument {
@@ -85,7 +87,10 @@ fn main() -> ExitCode {
     for (name, _) in rows::GROUPS.iter().filter(|(name, _)| settings.selects(name)) {
         let began = std::time::Instant::now();
         // Footprints are counted, and the same every time.
-        match processes::run(name, if name.starts_with("footprint") { 1 } else { settings.processes }) {
+        match processes::run(
+            name,
+            if name.starts_with("footprint") { 1 } else { settings.processes },
+        ) {
             Ok(rows) => table.extend(rows),
             Err(error) => failures.push(format!("{name}: {error}")),
         }

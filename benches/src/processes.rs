@@ -25,7 +25,8 @@ pub fn serve(groups: &[Group], settings: &Settings) -> bool {
 pub fn run(group: &str, processes: usize) -> Outcome<Vec<Row>> {
     let runs = (0..processes).map(|_| run_once(group).map(Vec::into_iter));
     let mut runs = runs.collect::<Outcome<Vec<_>>>()?;
-    Ok(std::iter::from_fn(|| Row::across(runs.iter_mut().flat_map(Iterator::next).collect())).collect())
+    Ok(std::iter::from_fn(|| Row::across(runs.iter_mut().flat_map(Iterator::next).collect()))
+        .collect())
 }
 
 fn run_once(group: &str) -> Outcome<Vec<Row>> {

@@ -60,16 +60,19 @@ pub fn chains(settings: &Settings) -> Outcome<Vec<Row>> {
     };
     let (even, odd) = (queue.zeros(WORDS)?, queue.zeros(WORDS)?);
     let graph = queue.capture(|queue| {
-        let mut sides = [(&even, &odd), (&odd, &even)].into_iter().cycle().take(LAUNCHES_TO_A_GRAPH as usize);
-        sides.try_for_each(|(from, to)| queue.launch(&kernel).bind(from).bind(to).workgroups([1; 3]).submit().map(drop))
+        let mut sides =
+            [(&even, &odd), (&odd, &even)].into_iter().cycle().take(LAUNCHES_TO_A_GRAPH as usize);
+        sides.try_for_each(|(from, to)| {
+            queue.launch(&kernel).bind(from).bind(to).workgroups([1; 3]).submit().map(drop)
+        })
     })?;
     let replays = way("", || {
         queue.fill(&even, 0u32)?;
         repeat(launches / LAUNCHES_TO_A_GRAPH, || Ok(queue.replay(&graph)?))?;
         expect(queue.read(&even).wait()?[0], launches as u32)
     });
-    let [(_, ours), (_, replayed), raw, cube] =
-        ROUNDS.race(launches, [vec![way("", tenure(launches))], vec![replays], by_hand.into(), cube])?;
+    let [(_, ours), (_, replayed), raw, cube] = ROUNDS
+        .race(launches, [vec![way("", tenure(launches))], vec![replays], by_hand.into(), cube])?;
     let lengths = [10 * LAUNCHES, LAUNCHES].map(|length| vec![way("", tenure(length))]);
     let [(_, long), (_, short)] = ROUNDS.race(LAUNCHES, lengths)?;
     let row = || Row::new(format!("A launch, in a chain of {launches}"), ours);
