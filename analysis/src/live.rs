@@ -49,10 +49,18 @@ impl Live {
     /// Reads `input` until it ends, or until the first record after this is dropped.
     #[cfg(not(target_family = "wasm"))]
     pub fn follow(input: impl io::Read + Send + 'static) -> io::Result<Self> {
+        Self::follow_made(move || input)
+    }
+
+    /// The same, for an input that has to stay on the thread that reads it.
+    #[cfg(not(target_family = "wasm"))]
+    pub fn follow_made<R: io::Read>(
+        input: impl FnOnce() -> R + Send + 'static,
+    ) -> io::Result<Self> {
         let (shared, spool) = (Arc::<Shared>::default(), Spool::new());
-        let (fed, input) = (shared.clone(), spool.tap(input));
+        let (fed, tapped) = (shared.clone(), spool.clone());
         std::thread::Builder::new().name("tenure-viewer".into()).spawn(move || {
-            let outcome = feed(&fed, input);
+            let outcome = feed(&fed, tapped.tap(input()));
             let state = &mut *fed.state.lock();
             match outcome {
                 Err(error) => state.history.note(format!("The trace cannot be read on: {error}")),

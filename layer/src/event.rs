@@ -40,13 +40,13 @@ pub enum Event {
 }
 
 impl Event {
-    pub fn stack_mut(&mut self) -> Option<&mut Option<u32>> {
+    pub fn stack(&self) -> Option<u32> {
         match self {
             Self::Reserve(.., origin)
             | Self::Allocate(.., origin)
             | Self::OutOfMemory(_, origin)
             | Self::HostWait(.., origin)
-            | Self::Poll(_, origin) => Some(&mut origin.1),
+            | Self::Poll(_, origin) => origin.1,
             _ => None,
         }
     }

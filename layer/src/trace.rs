@@ -12,8 +12,8 @@ use std::{
     time::{Duration, Instant},
 };
 
+use rustc_hash::FxHashSet;
 use serde_json::json;
-use tenure_stacks::{Call, Frame, Namer};
 
 use crate::event::{Event, Origin};
 
@@ -34,7 +34,7 @@ pub struct Trace {
 
 struct Output {
     lines: BufWriter<File>,
-    namer: Namer,
+    written_stacks: FxHashSet<u32>,
     events: Vec<(u64, Event)>,
 }
 
@@ -85,8 +85,7 @@ impl Trace {
             r#""format":"tenure-trace","version":1,"backend":"wgpu","watched":true,"budget":null"#;
         writeln!(lines, r#"{{{header},"device":{}}}"#, json!(device))
             .and_then(|()| lines.flush())?;
-        let output =
-            Output { lines, namer: Namer::new("tenure_layer", "trace.rs"), events: Vec::new() };
+        let output = Output { lines, written_stacks: FxHashSet::default(), events: Vec::new() };
         let trace = Self::new(Some(output), !folder.join(crate::NO_STACKS).exists());
         let served = trace.clone();
         thread::Builder::new().name("tenure-watch".into()).spawn(move || {
@@ -138,15 +137,14 @@ impl Trace {
 
 impl Output {
     fn write(&mut self) -> io::Result<()> {
-        for (time, mut event) in self.events.drain(..) {
-            let mut frames = Vec::new();
-            if let Some(stack) = event.stack_mut() {
-                *stack =
-                    stack.and_then(|number| self.namer.name(number, |frame| frames.push(frame)));
-            }
-            for Frame { number, caller, call: Call { function, file, line } } in frames {
-                let frame = json!({"frame": number, "caller": caller, "function": *function, "file": file.as_deref(), "line": line});
-                writeln!(self.lines, r#"[{time},{{"frame":{frame}}}]"#)?;
+        for (time, event) in self.events.drain(..) {
+            if let Some(stack) = event.stack().filter(|stack| self.written_stacks.insert(*stack)) {
+                writeln!(
+                    self.lines,
+                    r#"{}{stack},"calls":{}}}"#,
+                    crate::STACK_LINE,
+                    json!(crate::places::of(stack))
+                )?;
             }
             writeln!(self.lines, "[{time},{event}]")?;
         }

@@ -10,7 +10,7 @@ mod walk;
 
 pub use names::{Call, Frame, Namer};
 #[cfg(not(target_family = "wasm"))]
-pub use walk::take;
+pub use walk::{addresses, take};
 
 /// A browser shows a program no addresses of its code.
 #[cfg(target_family = "wasm")]

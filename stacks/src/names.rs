@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 /// A function, and the line that it is at.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Call {
-    /// Its name, or else its place in a library.
+    /// Its name, or else its address.
     pub function: Arc<str>,
     /// Unknown without debug information.
     pub file: Option<Arc<str>>,

@@ -49,7 +49,7 @@ fn crate_of(call: &Call) -> &str {
 }
 
 fn resolve(address: usize) -> Vec<Call> {
-    let unnamed = || place_in_library(address).unwrap_or_else(|| format!("{address:#x}"));
+    let unnamed = || format!("{address:#x}");
     let mut calls = Vec::new();
     backtrace::resolve(std::ptr::without_provenance_mut(address), |symbol| {
         let name =
@@ -64,29 +64,4 @@ fn resolve(address: usize) -> Vec<Call> {
         calls.push(Call { function: unnamed().into(), file: None, line: None });
     }
     calls
-}
-
-/// Such as `libgame.so+0x1f3a`, which is the same in every run.
-#[cfg(unix)]
-#[allow(unsafe_code)]
-fn place_in_library(address: usize) -> Option<String> {
-    // SAFETY: all its fields are pointers. `dladdr` only compares the address, and gives a name that lasts
-    // while the library is loaded, which is copied at once.
-    let (path, base) = unsafe {
-        let mut library: libc::Dl_info = std::mem::zeroed();
-        let is_known = libc::dladdr(std::ptr::without_provenance(address), &mut library) != 0;
-        if !is_known || library.dli_fname.is_null() {
-            return None;
-        }
-        (
-            std::ffi::CStr::from_ptr(library.dli_fname).to_string_lossy().into_owned(),
-            library.dli_fbase,
-        )
-    };
-    Some(format!("{}+{:#x}", path.rsplit('/').next()?, address - base.addr()))
-}
-
-#[cfg(not(unix))]
-fn place_in_library(_: usize) -> Option<String> {
-    None
 }

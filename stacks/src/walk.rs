@@ -63,7 +63,7 @@ pub fn take() -> Option<u32> {
 }
 
 /// The return addresses of a stack that [`take`] has numbered, the innermost first.
-pub(super) fn addresses(number: u32) -> Option<Arc<[usize]>> {
+pub fn addresses(number: u32) -> Option<Arc<[usize]>> {
     STACKS.lock().ok()?.all.get(number as usize).cloned()
 }
 

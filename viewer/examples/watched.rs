@@ -105,7 +105,7 @@ mod linux {
         Ok(())
     }
 
-    /// After as many again, in which the layer's thread names the stacks.
+    /// After as many again, in which the stacks are named.
     fn mean_seconds(times: u32, mut work: impl FnMut() -> Outcome<()>) -> Outcome<f64> {
         (0..times).try_for_each(|_| work())?;
         let began = Instant::now();

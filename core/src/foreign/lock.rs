@@ -11,6 +11,10 @@ use super::call::{Section, has_runnable_jobs};
 #[derive(Debug, Default)]
 pub struct Mutex<T>(parking_lot::Mutex<T>);
 
+/// The one lock that may be held across a wait. It guards no data and holds no foreign code back, so that
+/// code may take it again.
+pub(crate) type Turn = parking_lot::ReentrantMutex<()>;
+
 /// The lock of a [`Mutex`].
 #[must_use]
 pub struct MutexGuard<'a, T> {

@@ -13,6 +13,7 @@ mod thread_state;
 pub use call::{Foreign, Section, contain, reserve_this_thread, run};
 pub(crate) use call::{depth, is_reserved_thread, is_under_lock};
 pub use dispatcher::Dispatcher;
+pub(crate) use lock::Turn;
 pub use lock::{Condvar, Mutex, MutexGuard};
 pub(crate) use relief::call_for_relief;
 pub use relief::with_relief;

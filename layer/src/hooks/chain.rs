@@ -3,7 +3,7 @@
 use std::{
     ffi::{CStr, c_char, c_void},
     mem::transmute,
-    sync::{Arc, Mutex, Once},
+    sync::{Arc, Mutex},
 };
 
 use ash::vk;
@@ -15,7 +15,19 @@ const INTERFACE_VERSION: u32 = 2;
 /// `VK_LAYER_LINK_INFO`
 const LINK: u32 = 0;
 
-static INSTANCES: Registry<(vk::Instance, vk::PFN_vkGetInstanceProcAddr)> = Registry::new();
+static INSTANCES: Registry<Instance> = Registry::new();
+
+/// The functions of a device that come with an instance's extension. Some loaders give them only for that, and
+/// crash if they are asked while a device is being made.
+const OF_INSTANCE: [&CStr; 2] = [c"vkSetDebugUtilsObjectNameEXT", c"vkCmdBeginDebugUtilsLabelEXT"];
+
+#[derive(Clone, Copy)]
+struct Instance {
+    handle: vk::Instance,
+    find: vk::PFN_vkGetInstanceProcAddr,
+    /// As in [`OF_INSTANCE`].
+    functions: [Option<Function>; 2],
+}
 
 /// `VkNegotiateLayerInterface`
 #[repr(C)]
@@ -72,10 +84,10 @@ unsafe extern "system" fn find_for_instance(
         b"vkCreateInstance" => transmute::<vk::PFN_vkCreateInstance, Function>(create_instance),
         b"vkDestroyInstance" => transmute::<vk::PFN_vkDestroyInstance, Function>(destroy_instance),
         b"vkCreateDevice" => transmute::<vk::PFN_vkCreateDevice, Function>(create_device),
-        // The loader asks this way for the functions of a device that an instance's extension brings.
         _ => {
-            let next = INSTANCES.get(instance)?.1(instance, name)?;
-            device_hook(CStr::from_ptr(name)).unwrap_or(next)
+            let (next, name) =
+                ((INSTANCES.get(instance)?.find)(instance, name)?, CStr::from_ptr(name));
+            device_hook(name).filter(|_| OF_INSTANCE.contains(&name)).unwrap_or(next)
         }
     })
 }
@@ -113,7 +125,8 @@ unsafe extern "system" fn create_instance(
     };
     let result = transmute::<Function, vk::PFN_vkCreateInstance>(create)(info, allocator, instance);
     if result == vk::Result::SUCCESS {
-        INSTANCES.insert(*instance, (*instance, find));
+        let functions = OF_INSTANCE.map(|name| find(*instance, name.as_ptr()));
+        INSTANCES.insert(*instance, Instance { handle: *instance, find, functions });
     }
     result
 }
@@ -123,7 +136,7 @@ unsafe extern "system" fn destroy_instance(
     allocator: *const vk::AllocationCallbacks<'_>,
 ) {
     if let Some(destroy) =
-        INSTANCES.remove(instance).and_then(|it| it.1(instance, c"vkDestroyInstance".as_ptr()))
+        INSTANCES.remove(instance).and_then(|it| (it.find)(instance, c"vkDestroyInstance".as_ptr()))
     {
         transmute::<Function, vk::PFN_vkDestroyInstance>(destroy)(instance, allocator);
     }
@@ -136,13 +149,13 @@ unsafe extern "system" fn create_device(
     device: *mut vk::Device,
 ) -> vk::Result {
     let link = take_link((*info).p_next, vk::StructureType::LOADER_DEVICE_CREATE_INFO);
-    let (Some(Link { find_for_instance, find_for_device: Some(find), .. }), Some((instance, _))) =
+    let (Some(Link { find_for_instance, find_for_device: Some(find), .. }), Some(instance)) =
         (link, INSTANCES.get(gpu))
     else {
         return vk::Result::ERROR_INITIALIZATION_FAILED;
     };
     let of_instance = |name: &CStr| {
-        find_for_instance(instance, name.as_ptr())
+        find_for_instance(instance.handle, name.as_ptr())
             .map_or(std::ptr::null(), |it| it as *const c_void)
     };
     let calls = ash::InstanceFnV1_0::load(of_instance);
@@ -157,12 +170,12 @@ unsafe extern "system" fn create_device(
     let kinds =
         memory.memory_types_as_slice().iter().map(|it| kind_of(it.property_flags)).collect();
     let next = Next::load(|name| {
-        find(*device, name.as_ptr()).or_else(|| find_for_instance(instance, name.as_ptr()))
+        let of_instance =
+            || instance.functions[OF_INSTANCE.iter().position(|known| *known == name)?];
+        find(*device, name.as_ptr()).or_else(of_instance)
     });
     let (memories, work) = (Mutex::default(), Mutex::default());
     DEVICES.insert(*device, Arc::new(Device { find, next, kinds, trace, memories, work }));
-    static AT_EXIT: Once = Once::new();
-    AT_EXIT.call_once(|| _ = libc::atexit(finish_traces));
     result
 }
 
@@ -176,7 +189,11 @@ pub unsafe extern "system" fn destroy_device(
     }
 }
 
-/// Many programs exit without destroying their devices.
+/// Many programs exit without destroying their devices. This runs after their own handlers, which may.
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static AT_EXIT: extern "C" fn() = finish_traces;
+
 extern "C" fn finish_traces() {
     DEVICES
         .0

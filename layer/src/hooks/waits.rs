@@ -21,7 +21,12 @@ pub unsafe extern "system" fn wait_for_fences(
         slice(fences, count).iter().filter_map(|it| work.of_fence(it.as_raw())).collect();
     drop(work);
     let call = || (device.next.wait_for_fences)(handle, count, fences, all, timeout);
-    device.wait("vkWaitForFences", &points, all != vk::FALSE || count == 1, timeout, call)
+    let is_for_all = all != vk::FALSE || count == 1;
+    let result = device.wait("vkWaitForFences", &points, is_for_all, timeout, call);
+    if result == vk::Result::SUCCESS && !is_for_all {
+        slice(fences, count).iter().for_each(|fence| _ = fence_status(handle, *fence));
+    }
+    result
 }
 
 pub unsafe extern "system" fn fence_status(handle: vk::Device, fence: vk::Fence) -> vk::Result {
@@ -46,9 +51,15 @@ pub unsafe extern "system" fn wait_for_semaphores(
         pairs.filter_map(|(it, value)| work.signal_of(it.as_raw(), *value)).collect();
     drop(work);
     let is_for_all = !(*info).flags.contains(vk::SemaphoreWaitFlags::ANY) || count == 1;
-    device.wait("vkWaitSemaphores", &points, is_for_all, timeout, || {
+    let result = device.wait("vkWaitSemaphores", &points, is_for_all, timeout, || {
         (device.next.wait_for_semaphores)(handle, info, timeout)
-    })
+    });
+    if result == vk::Result::SUCCESS && !is_for_all {
+        slice((*info).p_semaphores, count)
+            .iter()
+            .for_each(|it| _ = semaphore_value(handle, *it, &mut 0));
+    }
+    result
 }
 
 pub unsafe extern "system" fn semaphore_value(

@@ -93,7 +93,8 @@ mod linux {
                     "{name} ended with {status}. Its last 20 ms may be missing."
                 ));
             }
-            Err(Stop::Status(Program::code(status)))
+            drop(run.session);
+            Err(Stop::Status(Program::pass_on(status)))
         }
 
         fn show(&self, name: &str, run: &mut Run) {
@@ -122,8 +123,9 @@ mod linux {
             devices.truncate(used);
             if devices.is_empty() {
                 output::tell(format_args!(
-                    "{name} made no Vulkan device, so there is nothing to show. If it has a choice, ask it for Vulkan, \
-                     as with WGPU_BACKEND=vulkan. One in a sandbox, or of 32 bits, cannot be watched."
+                    "{name} made no Vulkan device, so there is nothing to show or record. If it has a choice, ask it for Vulkan, \
+                     as with WGPU_BACKEND=vulkan. None is seen in a sandbox, in a program of 32 bits, or with implicit \
+                     layers in VK_LOADER_LAYERS_DISABLE."
                 ));
             }
             for (number, (history, process, trace)) in devices.iter().enumerate() {
@@ -143,6 +145,7 @@ mod linux {
                     let copied = File::create(&path)
                         .and_then(|mut to| std::io::copy(&mut File::open(trace)?, &mut to));
                     copied.map_err(|error| files::cannot_write(&path, error))?;
+                    output::tell(format_args!("Recorded in {}", printable_path(&path)));
                 }
             }
             Ok(())
@@ -153,7 +156,11 @@ mod linux {
         fn poll(&mut self) -> std::io::Result<()> {
             if self.status.is_none() {
                 self.status = self.program.poll()?;
-                self.devices.extend(self.session.new_devices()?);
+                for device in self.session.new_devices().unwrap_or_default() {
+                    let warn =
+                        |error| output::tell(format_args!("A device is not watched: {error}"));
+                    self.devices.extend(device.map_err(warn));
+                }
                 self.status.inspect(|_| self.session.end());
             }
             Ok(())

@@ -1,5 +1,6 @@
 //! Running a program under the Vulkan layer, and following the traces of its devices.
 
+mod naming;
 mod program;
 mod tail;
 
@@ -18,11 +19,12 @@ use std::{
 };
 
 pub use program::Program;
+use rustix::fs::{StatVfsMountFlags, statvfs};
 use serde_json::json;
 use tempfile::TempDir;
 use tenure_analysis::live::Live;
 
-use self::tail::Tail;
+use self::{naming::Naming, tail::Tail};
 
 const LIBRARY: &[u8] = include_bytes!(env!("TENURE_LAYER_LIBRARY"));
 /// Within each folder of `XDG_DATA_DIRS`, where the loader finds the layers that come before all that a program asks for.
@@ -40,14 +42,23 @@ pub struct Session {
 /// One `VkDevice` of the program, or of a process that it started.
 pub struct Watched {
     pub process: String,
-    /// Whole only if the session keeps traces.
+    /// Where its trace is, if the session keeps those.
     pub path: PathBuf,
     pub live: Live,
 }
 
 impl Session {
     pub fn new(takes_stacks: bool, keeps_traces: bool) -> io::Result<Self> {
-        let folder = tempfile::Builder::new().prefix("tenure-watch-").tempdir()?;
+        let temporary = std::path::absolute(env::temp_dir())?;
+        // The loader parts its list of folders at colons.
+        let is_unfit = temporary.as_os_str().as_encoded_bytes().contains(&b':')
+            || statvfs(&temporary)?.f_flag.contains(StatVfsMountFlags::NOEXEC);
+        if is_unfit {
+            return Err(io::Error::other(format!(
+                "no layer can be loaded from {temporary:?}; name another folder in TMPDIR"
+            )));
+        }
+        let folder = tempfile::Builder::new().prefix("tenure-watch-").tempdir_in(temporary)?;
         let (library, manifests) =
             (folder.path().join("libtenure_layer.so"), folder.path().join(MANIFESTS));
         let layer = json!({
@@ -63,14 +74,6 @@ impl Session {
         )?;
         if !takes_stacks {
             File::create(folder.path().join(tenure_layer::NO_STACKS))?;
-        }
-        if rustix::fs::statvfs(folder.path())?
-            .f_flag
-            .contains(rustix::fs::StatVfsMountFlags::NOEXEC)
-        {
-            return Err(io::Error::other(
-                "no library can be loaded from the temporary folder; name another in TMPDIR",
-            ));
         }
         let lock = File::create(folder.path().join(tenure_layer::LOCK))?;
         lock.lock()?;
@@ -105,7 +108,7 @@ impl Session {
     }
 
     /// Begins to follow the devices that have been made since the last call.
-    pub fn new_devices(&mut self) -> io::Result<Vec<Watched>> {
+    pub fn new_devices(&mut self) -> io::Result<Vec<io::Result<Watched>>> {
         let mut paths: Vec<_> =
             fs::read_dir(&self.folder)?.map(|it| Ok(it?.path())).collect::<io::Result<_>>()?;
         paths.retain(|path| {
@@ -116,10 +119,12 @@ impl Session {
         let follow = |path: PathBuf| {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             let process = name.split('-').next().unwrap_or_default().to_owned();
-            let tail = Tail::new(&path, self.has_ended.clone(), self.keeps_traces)?;
-            Ok(Watched { process, live: Live::follow(tail)?, path })
+            let tail = io::BufReader::new(Tail::new(&path, self.has_ended.clone())?);
+            let path = path.with_extension("named");
+            let copy = self.keeps_traces.then(|| File::create(&path)).transpose()?;
+            Ok(Watched { process, live: Live::follow_made(move || Naming::new(tail, copy))?, path })
         };
-        paths.into_iter().map(follow).collect()
+        Ok(paths.into_iter().map(follow).collect())
     }
 
     /// The program has ended, so its traces end where their files do.

@@ -6,34 +6,40 @@ use std::{
     process::{Child, Command, ExitStatus},
 };
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, kill_process, setrlimit};
 use signal_hook::{
-    consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM},
-    iterator::Signals,
+    consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2},
+    iterator::{SignalsInfo, exfiltrator::WithRawSiginfo},
 };
 
 pub struct Program {
     child: Child,
-    signals: Signals,
+    signals: SignalsInfo<WithRawSiginfo>,
 }
 
 impl Program {
     pub fn start(command: &mut Command) -> io::Result<Self> {
-        // Second, so that the program inherits what is ignored, as under `nohup`.
+        // First, so that the program inherits its limits and the signals that are ignored, as under `nohup`.
         let child = command.spawn()?;
-        Ok(Self { child, signals: Signals::new([SIGINT, SIGQUIT, SIGTERM, SIGHUP])? })
+        // Each of its devices keeps a file open here, and a suite of tests may make thousands.
+        let files = getrlimit(Resource::Nofile);
+        setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files }).ok();
+        Ok(Self {
+            child,
+            signals: SignalsInfo::new([SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2])?,
+        })
     }
 
     /// Its status, once it has ended. Never waits.
     pub fn poll(&mut self) -> io::Result<Option<ExitStatus>> {
         let status = self.child.try_wait()?;
-        if status.is_none() {
-            // A terminal sends the other two to the program itself.
-            let passed_on =
-                self.signals.pending().filter(|signal| [SIGTERM, SIGHUP].contains(signal));
-            passed_on
-                .filter_map(Signal::from_named_raw)
-                .for_each(|it| _ = kill_process(Pid::from_child(&self.child), it));
+        // Those from a terminal, which come from the kernel, reach the program by themselves.
+        let sent = self
+            .signals
+            .pending()
+            .filter(|it| status.is_none() && (it.si_code <= 0 || it.si_signo == SIGHUP));
+        for signal in sent.filter_map(|it| Signal::from_named_raw(it.si_signo)) {
+            kill_process(Pid::from_child(&self.child), signal).ok();
         }
         Ok(status)
     }
@@ -43,8 +49,11 @@ impl Program {
         self.signals.pending().next().is_some()
     }
 
-    /// As a shell gives it.
-    pub fn code(status: ExitStatus) -> u8 {
+    /// The status to end with, as a shell gives it. A shell stops its script only if this dies of Ctrl-C too.
+    pub fn pass_on(status: ExitStatus) -> u8 {
+        if status.signal() == Some(SIGINT) {
+            signal_hook::low_level::emulate_default_handler(SIGINT).ok();
+        }
         status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8
     }
 }

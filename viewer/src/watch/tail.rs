@@ -22,16 +22,15 @@ const LAST_LINE: &[u8] = b",\"end\"]\n";
 pub struct Tail {
     file: File,
     has_ended: Arc<AtomicBool>,
-    is_kept: bool,
     read: u64,
     /// The file's size when the program had ended. A process that it has left behind may write on.
     end: Option<u64>,
 }
 
 impl Tail {
-    pub fn new(path: &Path, has_ended: Arc<AtomicBool>, is_kept: bool) -> io::Result<Self> {
+    pub fn new(path: &Path, has_ended: Arc<AtomicBool>) -> io::Result<Self> {
         let file = File::options().read(true).write(true).open(path)?;
-        Ok(Self { file, has_ended, is_kept, read: 0, end: None })
+        Ok(Self { file, has_ended, read: 0, end: None })
     }
 }
 
@@ -49,7 +48,7 @@ impl Read for Tail {
             }
             let pieces = self.read / PIECE;
             self.read += bytes as u64;
-            if !self.is_kept && self.read / PIECE > pieces {
+            if self.read / PIECE > pieces {
                 // A file system that cannot do this only keeps more.
                 fallocate(
                     &self.file,

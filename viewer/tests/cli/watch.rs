@@ -169,23 +169,25 @@ fn a_wgpu_program_has_wgpus_own_totals_and_its_leak_and_stall_are_found() {
 }
 
 #[test]
-fn vkcube_has_frames_and_no_finding_under_the_validation_layer() {
-    let folder = Folder::new();
-    let mut command =
-        folder.command("watch --record trace --no-window -- xvfb-run -a vkcube --validate --c 100");
-    let ran = Ran::of(command.env_remove("WAYLAND_DISPLAY"));
-    assert!(ran.status == 0 && !(ran.stdout + &ran.stderr).contains("VUID"), "{}", ran.stderr);
-    let report = folder.json("report trace");
-    assert_eq!(
-        [&report["marks"], &report["caveats"], &report["live_bytes"]],
-        [&json!(100), &json!([]), &json!(0)]
-    );
-    // A busy machine can hold any program up.
-    assert!(
-        report["findings"].as_array().unwrap().iter().all(|it| it["kind"] == "stall"),
-        "{report:#}"
-    );
-    assert!(report["peak_live_bytes"].as_u64() > Some(1 << 18), "{report:#}");
+fn vkcube_has_frames_and_no_finding_alone_or_above_the_validation_layer() {
+    for option in ["--suppress_popups", "--validate"] {
+        let folder = Folder::new();
+        let mut command =
+            folder.command("watch --record trace --no-window -- xvfb-run -a vkcube --c 100");
+        let ran = Ran::of(command.arg(option).env_remove("WAYLAND_DISPLAY"));
+        assert!(ran.status == 0 && !(ran.stdout + &ran.stderr).contains("VUID"), "{}", ran.stderr);
+        let report = folder.json("report trace");
+        assert_eq!(
+            json!([report["marks"], report["caveats"], report["live_bytes"]]),
+            json!([100, [], 0])
+        );
+        // A busy machine can hold any program up.
+        assert!(
+            report["findings"].as_array().unwrap().iter().all(|it| it["kind"] == "stall"),
+            "{report:#}"
+        );
+        assert!(report["peak_live_bytes"].as_u64() > Some(1 << 18), "{report:#}");
+    }
 }
 
 #[test]
@@ -200,7 +202,7 @@ fn several_devices_and_threads_each_have_a_trace_which_a_crash_cuts_off() {
                 });
             }
         });
-        sleep(Duration::from_secs(3));
+        sleep(Duration::from_secs(1));
         rustix::process::kill_process(rustix::process::getpid(), rustix::process::Signal::KILL)
             .unwrap();
     });

@@ -17,9 +17,8 @@ pub(crate) struct GraphCore {
     pub label: Option<Arc<str>>,
     /// At most one, unless the host has to read the counts of a launch.
     pub(super) parts: Vec<Part>,
-    /// Keeps other replays off the temporaries between two parts. It is held across waits, which a
-    /// lock of [`foreign`](crate::foreign)'s may not be.
-    pub(super) turn: parking_lot::ReentrantMutex<()>,
+    /// Keeps other replays off the temporaries between two parts.
+    pub(super) turn: crate::foreign::Turn,
     pub(super) buffers: Vec<Fixed>,
     /// All that it does to each of the buffers.
     pub(super) accesses: Vec<(usize, Range<u64>, Intent)>,
