@@ -192,7 +192,10 @@ impl View {
         let is_due = self.reviewed.is_none_or(|(end, was_live)| {
             was_live != is_live || history.end >= end.saturating_add(REVIEW_PERIOD)
         });
-        if is_due {
+        // A pause holds the findings too, so that their figures stay those of the moment that is shown.
+        let is_held =
+            self.focus.cursor.is_some() && self.reviewed.is_some_and(|it| it.1 && is_live);
+        if is_due && !is_held {
             let Verdicts { findings, caveat } = tenure_analysis::findings::find(history);
             self.caveat = caveat;
             let findings =
