@@ -27,6 +27,7 @@ pub use error::{Ending, Error, Holder, OutOfMemory, Result};
 pub(crate) use error::{Named, product, within};
 pub use layout::Layout;
 pub(crate) use layout::{element_bytes, zeroed_vec};
+#[cfg(any(unix, windows))]
 pub(crate) use options::is_switched_on;
 pub use options::{DeviceOptions, Pooling};
 pub(crate) use point::{Frontier, MOST_STREAMS};

@@ -195,6 +195,7 @@ impl Context {
             return;
         }
         let readers: Vec<_> = self.readers.lock().iter().filter_map(Weak::upgrade).collect();
+        let _no_capture = super::graph::CAPTURES.lock();
         for context in readers.iter().map(|reader| &**reader).chain([self]) {
             // SAFETY: it has no arguments.
             drop(insist(|| context.bound(|api| unsafe { call!(api, cuCtxSynchronize()) })));

@@ -3,10 +3,13 @@
 use std::{ptr::null_mut, sync::Arc};
 
 use cudarc::driver::sys::CUgraphExec;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, ReentrantMutex};
 use tenure_core::backend::Fault;
 
 use super::{Context, Stream, constants::stream, context::insist};
+
+/// Held for a capture, and for synchronising a context, which spoils the captures of all devices that share that.
+pub(super) static CAPTURES: ReentrantMutex<()> = ReentrantMutex::new(());
 
 pub(crate) struct Graph {
     context: Arc<Context>,
@@ -27,6 +30,7 @@ impl Graph {
         record: impl FnOnce(&Stream) -> Result<(), Fault>,
     ) -> Result<Self, Fault> {
         let private = Stream::new(context)?;
+        let capturing = CAPTURES.lock();
         // SAFETY: the stream is alive.
         context.bound(|api| unsafe {
             call!(api, cuStreamBeginCapture_v2(private.handle(), stream::CAPTURE_MODE_RELAXED))
@@ -40,6 +44,7 @@ impl Graph {
             })?;
             Ok(graph)
         });
+        drop(capturing);
         let graph = ended.map_err(|fault| recorded.clone().err().unwrap_or(fault))?;
         let mut handle = null_mut();
         let instantiated = recorded.and_then(|()| {

@@ -240,6 +240,7 @@ async fn a_page_can_keep_its_trace(options: DeviceOptions) -> Result<()> {
             Event::Reserve { .. },
             Event::Allocate { bytes: 100, .. },
             Event::Submit { .. },
+            Event::Poll { awaits: true, .. },
             Event::Reach { .. },
             Event::End
         ]

@@ -51,6 +51,12 @@ pub mod sync {
         }
     }
 
+    impl<T> From<T> for OnceLock<T> {
+        fn from(value: T) -> Self {
+            Self(value.into())
+        }
+    }
+
     pub mod atomic {
         pub use std::sync::atomic::{Ordering, fence};
 
