@@ -25,22 +25,20 @@ fn main() -> Result<(), Box<dyn Error>> {
     );
     fs::write(folder.join("Cargo.toml"), manifest)?;
     fs::write(folder.join("lib.rs"), "extern crate tenure_layer;")?;
-    let mut cargo = Command::new(env::var("CARGO")?);
-    // The build that runs this has fetched all that the layer needs.
-    cargo.args([
-        "rustc",
-        "--release",
-        "--offline",
-        "--quiet",
-        "--target",
-        &target,
-        "--target-dir",
-        "target",
-    ]);
-    // The loader unloads its layers with the last instance, while this one's threads may still run.
-    cargo.args(["--", "-Clink-arg=-Wl,-z,nodelete"]).current_dir(&folder);
-    cargo.env_remove("RUSTC_WORKSPACE_WRAPPER").env("CARGO_BUILD_BUILD_DIR", folder.join("target"));
-    if !cargo.status()?.success() {
+    let build = |options: &[&str]| -> Result<bool, Box<dyn Error>> {
+        let mut cargo = Command::new(env::var("CARGO")?);
+        cargo
+            .args(["rustc", "--release", "--quiet", "--target", &target, "--target-dir", "target"])
+            .args(options);
+        // The loader unloads its layers with the last instance, while this one's threads may still run.
+        cargo.args(["--", "-Clink-arg=-Wl,-z,nodelete"]).current_dir(&folder);
+        cargo
+            .env_remove("RUSTC_WORKSPACE_WRAPPER")
+            .env("CARGO_BUILD_BUILD_DIR", folder.join("target"));
+        Ok(cargo.status()?.success())
+    };
+    // The build that runs this has fetched the layer's crates, but perhaps not all that resolving them looks at.
+    if !build(&["--offline"])? && !build(&[])? {
         return Err("the Vulkan layer could not be built".into());
     }
     let library = folder.join(format!("target/{target}/release/liblayer.so"));
