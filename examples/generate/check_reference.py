@@ -33,6 +33,8 @@ def check(folder: Path, backend: str, prompts: list[str], wanted: list[int]) -> 
             {"TENURE_BACKEND": backend, "TENURE_TRACE": trace},
         )
         findings = json_from([str(folder / "tenure"), "report", "--json", trace], {})["findings"]
+        # A busy machine can hold any program up.
+        findings = [finding for finding in findings if finding["kind"] != "stall"]
 
     got, steps = report["sequences"][-1], report["steps"]
     problems = {

@@ -176,18 +176,24 @@ impl<'a> Judge<'a> {
             && (now + 1 == rhythm.starts.len() || usual.saturating_mul(2) < waited / frames as Time)
     }
 
-    /// Where nothing else tells the frames, waits like this one that take most of the time are those.
+    /// Where nothing else tells the frames, the other waits do: a stall has to stand out among those.
     fn is_habit(&self, hitch: &Hitch) -> bool {
         let has_frames =
             |rhythm: &Rhythm| rhythm.is_marked || hitch.usual >= Some(Rhythm::SHORTEST_FRAME);
-        if self.rhythm.as_ref().is_some_and(has_frames) || hitch.longest.ended == NEVER {
+        if self.rhythm.as_ref().is_some_and(has_frames) {
             return false;
         }
         let own = duration(self.history, hitch.longest);
-        let lengths = self.waits.iter().map(|wait| duration(self.history, wait));
-        let alike: Vec<_> = lengths.filter(|length| *length >= own / TIMES_USUAL).collect();
-        let run = self.history.end - self.history.start;
-        alike.len() >= SEVERAL - 1 && total(alike) >= run / 2
+        let like_kind =
+            self.waits.iter().filter(|it| it.is_for_result() == hitch.longest.is_for_result());
+        let lengths: Vec<_> = like_kind.map(|wait| duration(self.history, wait)).collect();
+        let alike: Vec<_> =
+            lengths.iter().copied().filter(|length| *length >= own / TIMES_USUAL).collect();
+        let stands_out = lengths.len() > SEVERAL && SEVERAL * alike.len() <= lengths.len();
+        let takes_most_of_the_run = alike.len() >= SEVERAL - 1
+            && total(alike) >= (self.history.end - self.history.start) / 2;
+        (own < WITHOUT_RHYTHM && !stands_out)
+            || (takes_most_of_the_run && hitch.longest.ended != NEVER)
     }
 }
 

@@ -114,6 +114,14 @@ pub fn cases() -> Vec<Case> {
             POLLED,
             hitch(80, 900.0, |p| p.poll_every(50.0)),
         ),
+        case("three passes through quick layers, unmarked", HEALTHY, |p| {
+            for milliseconds in [600.0, 300.0, 60.0] {
+                (0..24).for_each(|_| p.launch("layer", 0.0));
+                p.sleep(300.0);
+                p.launch("head", milliseconds);
+                p.wait();
+            }
+        }),
         case("steady waits", HEALTHY, steps(100, |_, _| 15.0)),
         case("long steps", HEALTHY, steps(10, |_, _| 2000.0)),
         case("long steps, unmarked", HEALTHY, with(unmarked, steps(10, |_, _| 2000.0))),
