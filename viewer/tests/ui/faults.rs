@@ -127,13 +127,14 @@ fn with_no_display_the_demo_reports_just_the_faults_that_are_on() {
 fn the_evidence_of_a_running_leak_stays_that_of_the_paused_moment() {
     let (device, mut kept) = (host(), Vec::new());
     let mut screen = screen(tenure_viewer::Viewer::live(&device).unwrap(), LARGE);
-    let mut leak = |steps| {
-        healthy_steps(&device, steps, || kept.push(device.queue().zeros::<u8>(1024).unwrap()))
-    };
-    leak(31);
-    screen.expect("30 KiB in 30 buffers");
-    screen.press("Show evidence");
-    leak(10);
+    // One loop, as buffers from another caller would be another leak.
+    for (steps, then_pauses) in [(31, true), (10, false)] {
+        healthy_steps(&device, steps, || kept.push(device.queue().zeros::<u8>(1024).unwrap()));
+        if then_pauses {
+            screen.expect("30 KiB in 30 buffers");
+            screen.press("Show evidence");
+        }
+    }
     std::thread::sleep(Duration::from_secs(1));
     screen.run_steps(3);
     assert!(screen.shows("30 KiB in 30 buffers") && screen.shows("30 buffers, 30 KiB"));
