@@ -13,7 +13,7 @@ const NEIGHBOURS: usize = 32;
 pub(super) struct Rhythm {
     /// When each frame begins. The last has no end.
     pub starts: Vec<Time>,
-    pub is_marked: bool,
+    is_marked: bool,
     /// The first frame after the setting up, in which kernels compile and caches fill.
     pub first_ordinary: usize,
     /// Marks with other labels may begin other parts of a frame. The sort of each, and the frames of each sort.
@@ -23,7 +23,7 @@ pub(super) struct Rhythm {
 
 impl Rhythm {
     /// The turns of a loop that is quicker than this are more likely parts of a frame.
-    pub const SHORTEST_FRAME: Time = 2_000_000;
+    const SHORTEST_FRAME: Time = 2_000_000;
 
     /// By its marks, or else by the quickest of its lasting loops whose turns can be frames.
     pub fn of(history: &History) -> Option<Self> {
@@ -48,6 +48,11 @@ impl Rhythm {
         let second_of_a_sort = frames.values().filter_map(|frames| frames.get(1)).min();
         let first_ordinary = if history.start > 0 { 0 } else { *second_of_a_sort.unwrap_or(&1) };
         Some(Self { starts, is_marked, first_ordinary, sorts, frames })
+    }
+
+    /// Whether turns that usually take this long are frames, rather than parts of one.
+    pub fn has_frames(&self, usual: Option<Time>) -> bool {
+        self.is_marked || usual >= Some(Self::SHORTEST_FRAME)
     }
 
     /// The frame that `time` is in. `None` before the first.

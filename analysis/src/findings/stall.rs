@@ -147,13 +147,13 @@ impl<'a> Judge<'a> {
         let mut times: Vec<_> = waits.iter().map(|wait| wait.times(self.history.end)).collect();
         times.sort_unstable_by_key(|times| times.start);
         // Several threads may wait at once.
-        let (waited, last_end) = times.iter().fold((0, start), |(sum, covered), times| {
+        let (waited, _) = times.iter().fold((0, start), |(sum, covered), times| {
             (sum + times.end.saturating_sub(times.start.max(covered)), covered.max(times.end))
         });
         let usual = (waited >= SHORTEST).then(|| rhythm.usual(frame))??;
-        let is_in_doubt = next.is_none() || (!rhythm.is_marked && usual < Rhythm::SHORTEST_FRAME);
+        let is_in_doubt = next.is_none() || !rhythm.has_frames(Some(usual));
         let threshold = threshold(usual, if is_in_doubt { SHORTEST_IN_DOUBT } else { SHORTEST });
-        let length = next.map_or(waited.min(last_end - start), |next| next - start);
+        let length = next.map_or(waited, |next| next - start);
         let longest = waits.iter().max_by_key(|wait| duration(self.history, wait))?;
         (length >= threshold && waited >= (length - usual) / 2).then_some(Hitch {
             longest,
@@ -178,9 +178,7 @@ impl<'a> Judge<'a> {
 
     /// Where nothing else tells the frames, the other waits do: a stall has to stand out among those.
     fn is_habit(&self, hitch: &Hitch) -> bool {
-        let has_frames =
-            |rhythm: &Rhythm| rhythm.is_marked || hitch.usual >= Some(Rhythm::SHORTEST_FRAME);
-        if self.rhythm.as_ref().is_some_and(has_frames) {
+        if self.rhythm.as_ref().is_some_and(|rhythm| rhythm.has_frames(hitch.usual)) {
             return false;
         }
         let own = duration(self.history, hitch.longest);
