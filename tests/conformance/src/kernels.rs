@@ -63,7 +63,8 @@ pub(crate) fn noise(len: u64, seed: u64) -> Vec<u8> {
     bytes
 }
 
-const SPIN: &str = "
+/// A kernel that takes time in proportion to `rounds`.
+pub const SPIN: &str = "
 @group(0) @binding(0) var<storage, read_write> sink: u32;
 @group(0) @binding(1) var<uniform> rounds: u32;
 @compute @workgroup_size(32)

@@ -24,9 +24,9 @@ mod program;
 mod rig;
 
 pub use case::{Case, Outcome};
-// For the browser's tests.
+// For the tests of the browser and of the command.
 #[doc(hidden)]
-pub use kernels::run_corpus_case;
+pub use kernels::{SPIN, run_corpus_case};
 
 /// Every case, the simplest first.
 pub fn cases() -> impl Iterator<Item = Case> {

@@ -4,18 +4,9 @@ use std::fs::File;
 
 use serde_json::{Value, json};
 use tenure::{BackendKind, Device, DeviceOptions, KernelSource};
+use tenure_conformance::SPIN;
 
 use crate::run::Folder;
-
-const SPIN: &str = "
-@group(0) @binding(0) var<storage, read_write> sink: u32;
-@group(0) @binding(1) var<uniform> rounds: u32;
-@compute @workgroup_size(32)
-fn spin(@builtin(global_invocation_id) id: vec3u) {
-    var x = id.x + 1;
-    for (var at = 0u; at < rounds; at++) { x ^= x << 13; x ^= x >> 17; x ^= x << 5; }
-    if x == 0 { sink = id.x; }
-}";
 
 /// Three kernels in one batch, once directly and twice in a replay.
 fn record(options: &DeviceOptions) -> tenure::Result<Folder> {
