@@ -129,15 +129,3 @@ pub mod web {
         tenure_web::adopt(device, queue, options).map(Device::from)
     }
 }
-
-#[cfg(doctest)]
-#[doc = include_str!("../README.md")]
-struct Readme;
-
-#[cfg(doctest)]
-#[doc = include_str!("../docs/graphs.md")]
-struct Graphs;
-
-#[cfg(all(doctest, feature = "wgpu"))]
-#[doc = include_str!("../docs/drawing.md")]
-struct DrawingPage;

@@ -1,4 +1,4 @@
-//! Tenure beside its peers. `docs/performance.md` describes the method.
+//! Tenure beside its peers. `docs/reference/performance.md` describes the method.
 
 mod heap;
 mod idle;

@@ -1,4 +1,4 @@
-//! A strict stand-in for the CUDA driver, for tests only. `docs/cuda-stand-in.md` is its manual.
+//! A strict stand-in for the CUDA driver, for tests only. `docs/contributing/cuda-stand-in.md` is its manual.
 //!
 //! `api` holds the entry points, which check their arguments and queue work. `schedule` decides
 //! when that work runs, and `memory` notices when it touches bytes that it should not.

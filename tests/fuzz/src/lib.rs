@@ -1,4 +1,4 @@
-//! What must hold of each parser, whatever it is given. See docs/hardening.md.
+//! What must hold of each parser, whatever it is given. See docs/contributing/hardening.md.
 
 // It is private to its crate, so its source is compiled in here.
 #[path = "../../../share/src/message.rs"]

@@ -1,4 +1,4 @@
-//! Promises about races, each tried under many orders of its threads. See docs/hardening.md.
+//! Promises about races, each tried under many orders of its threads. See docs/contributing/hardening.md.
 
 mod callbacks;
 mod completion;

@@ -3,7 +3,7 @@
 use libtest_mimic::Trial;
 use tenure::{BackendKind, Capabilities, Device, DeviceOptions, MemoryKind};
 
-const MANUAL: &str = include_str!("../../../../docs/backends.md");
+const MANUAL: &str = include_str!("../../../../docs/reference/backends.md");
 
 pub fn trials_on(backend: BackendKind) -> Vec<Trial> {
     trials!(format!("{backend}::manual"), (backend): the_table_of_capabilities_is_true)
