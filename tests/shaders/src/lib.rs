@@ -1,0 +1,1 @@
+//! Translates Tenure's kernels to HLSL and Metal, as wgpu does.
