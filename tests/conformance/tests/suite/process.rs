@@ -97,8 +97,18 @@ fn leave_compiling(device: Device, threads: u32) -> Result<()> {
     Ok(())
 }
 
+/// Runs `program` through the emulator in `TENURE_TEST_RUNNER`, if that is set.
+fn launcher(program: impl AsRef<Path>) -> Command {
+    let Some(runner) = std::env::var_os("TENURE_TEST_RUNNER") else {
+        return Command::new(program.as_ref());
+    };
+    let mut command = Command::new(runner);
+    command.arg(program.as_ref());
+    command
+}
+
 pub fn child(role: &str, backend: &str) -> Command {
-    let mut command = Command::new(std::env::current_exe().unwrap());
+    let mut command = launcher(std::env::current_exe().unwrap());
     command.env(ROLE, role).env("TENURE_BACKEND", backend).env_remove("TENURE_TRACE");
     command
 }
@@ -160,7 +170,7 @@ fn a_trace_file_that_cannot_be_made_is_an_error() -> Result<()> {
 
 fn the_first_program_runs_unchanged(backend: BackendKind) -> Result<()> {
     let printed = success(
-        Command::new(env!("CARGO_BIN_EXE_first-program")).env("TENURE_BACKEND", backend.name()),
+        launcher(env!("CARGO_BIN_EXE_first-program")).env("TENURE_BACKEND", backend.name()),
     );
     assert!(
         printed.contains("is dead: freed at") && printed.contains("first_program.rs"),
