@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 from typing import Any
 
 FLAGS = [
@@ -40,12 +41,10 @@ class Failure(Exception):
 
 
 def find() -> str:
-    """The browser's path. As root on Debian, a missing one is installed."""
+    """The browser's path. On Debian, a missing one is installed."""
     names = [os.environ["CHROMIUM"]] if "CHROMIUM" in os.environ else ["chromium", "google-chrome"]
-    if not any(map(shutil.which, names)) and os.geteuid() == 0 and shutil.which("apt-get"):
-        for step in (["update"], ["install", "--yes", "--no-install-recommends", "chromium"]):
-            quiet = {**os.environ, "DEBIAN_FRONTEND": "noninteractive"}
-            subprocess.run(["apt-get", "-qq", *step], env=quiet, stdout=sys.stderr, check=True)
+    if not any(map(shutil.which, names)):
+        subprocess.run([Path(__file__).parents[1] / "install", "chromium"], check=True)
     found = next(filter(None, map(shutil.which, names)), None)
     return found or sys.exit("there is no Chromium: install it, or set CHROMIUM to its path")
 

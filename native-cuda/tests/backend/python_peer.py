@@ -9,7 +9,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from cuda.bindings import driver as cu
+from cuda.bindings import driver as cu  # type: ignore[import-not-found]
 
 
 def ok(result: Sequence[Any]) -> Any:

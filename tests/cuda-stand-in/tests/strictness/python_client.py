@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from cuda.bindings import driver as cu
+from cuda.bindings import driver as cu  # type: ignore[import-not-found]
 
 WORDS = 64
 BYTES = 4 * WORDS
