@@ -1,7 +1,11 @@
 //! Kernels written for CUDA.
 #![allow(unsafe_code)]
 
-use std::{fmt, sync::Arc};
+use std::{
+    fmt,
+    panic::{RefUnwindSafe, UnwindSafe},
+    sync::Arc,
+};
 
 use bytemuck::Pod;
 use tenure_core::{
@@ -35,6 +39,10 @@ pub struct Signature {
 
 #[derive(Clone)]
 struct Grid(OwnGrid);
+
+// Programs may rely on `Signature` having these. It only hands the function on, and never calls it.
+impl UnwindSafe for Grid {}
+impl RefUnwindSafe for Grid {}
 
 impl fmt::Debug for Grid {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
