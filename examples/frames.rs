@@ -1,11 +1,11 @@
 //! Draws frames with a WGSL kernel, and lends them to another process: `frames.py`.
 //!
 //! Start the two in either order, and kill either at any time. The argument is the socket's path.
-#![cfg_attr(not(target_os = "linux"), allow(unused))]
+#![cfg_attr(not(any(target_os = "linux", windows)), allow(unused))]
 
 use std::{convert::Infallible, env, path::PathBuf};
 
-#[cfg(target_os = "linux")]
+#[cfg(any(target_os = "linux", windows))]
 use tenure::share::{Listener, Ring};
 use tenure::{Device, Error, Kernel, KernelSource, Queue};
 
@@ -23,7 +23,7 @@ fn main(@builtin(global_invocation_id) at: vec3u) {
     pixels[at.y * width + at.x] = pack4xU8(vec4u(pattern, at.y, time, 255));
 }";
 
-#[cfg(target_os = "linux")]
+#[cfg(any(target_os = "linux", windows))]
 fn main() -> Result<(), Error> {
     let path = env::args_os().nth(1).map_or(env::temp_dir().join("tenure-frames"), PathBuf::from);
     let device = Device::auto().wait()?;
@@ -43,7 +43,7 @@ fn main() -> Result<(), Error> {
 }
 
 /// Stays at most three frames ahead of the consumer, for as long as that is there.
-#[cfg(target_os = "linux")]
+#[cfg(any(target_os = "linux", windows))]
 fn serve(queue: &Queue, draw: &Kernel, mut ring: Ring<u8>) -> Result<Infallible, Error> {
     let mut time = 0u32;
     loop {
@@ -55,7 +55,7 @@ fn serve(queue: &Queue, draw: &Kernel, mut ring: Ring<u8>) -> Result<Infallible,
     }
 }
 
-#[cfg(not(target_os = "linux"))]
+#[cfg(not(any(target_os = "linux", windows)))]
 fn main() {
-    eprintln!("Sharing between processes needs Linux.");
+    eprintln!("Sharing between processes needs Linux or Windows.");
 }

@@ -46,8 +46,8 @@ pub use tenure_core::{
     SlowPath, Stats, Timer, bf16, f16, trace,
 };
 
-/// Buffers shared between processes, on Linux.
-#[cfg(target_os = "linux")]
+/// Buffers shared between processes, on Linux and Windows.
+#[cfg(any(target_os = "linux", windows))]
 pub mod share {
     pub use tenure_share::{Channel, Listener, Parcel, Ring, Share};
 }

@@ -9,6 +9,9 @@
 
 mod foreign;
 
+#[cfg(windows)]
+mod windows;
+
 mod values;
 
 pub mod trace;

@@ -40,7 +40,8 @@ pub fn info() -> DeviceInfo {
     let capabilities = &mut info.capabilities;
     capabilities.memory_kinds =
         vec![MemoryKind::Device, MemoryKind::Pinned, MemoryKind::Mapped, MemoryKind::Unified];
-    capabilities.memory_kinds.extend(cfg!(target_os = "linux").then_some(MemoryKind::Shareable));
+    #[cfg(any(target_os = "linux", windows))]
+    capabilities.memory_kinds.push(MemoryKind::Shareable);
     capabilities.host_visible_kinds = capabilities.memory_kinds.clone();
     (capabilities.wraps_host_memory, capabilities.timestamps) = (true, true);
     (capabilities.concurrent_queues, capabilities.f16, capabilities.subgroups) = (true, true, true);
@@ -129,13 +130,13 @@ unsafe impl Backend for Host {
             return Err(Fault::OutOfMemory);
         }
         match kind {
-            #[cfg(target_os = "linux")]
+            #[cfg(any(target_os = "linux", windows))]
             MemoryKind::Shareable => Ok(Arc::new(tenure_share::SealedMemory::create(bytes)?)),
             _ => memory::zeroed(bytes),
         }
     }
 
-    #[cfg(target_os = "linux")]
+    #[cfg(any(target_os = "linux", windows))]
     fn export(&self, memory: &Object) -> Result<backend::ExternalHandle, Fault> {
         self.0.faults.on_call()?;
         Ok(tenure_share::SealedMemory::descriptor_of(backend::downcast(memory)?)?)

@@ -22,7 +22,7 @@ use crate::{
     export::{self, Outcome},
     link::{Link, State, Topic},
     message::MOST_DIMENSIONS,
-    socket::Socket,
+    system::Socket,
 };
 
 /// One end of a connection between two processes. Either end may send and receive, on any thread.

@@ -1,12 +1,9 @@
 //! The sender's side of a share: the memory that the peer gets, and the hold on the buffer.
 #![allow(unsafe_code)]
 
-use std::{
-    os::fd::OwnedFd,
-    sync::{
-        Arc, OnceLock, Weak,
-        atomic::{AtomicBool, AtomicU64, Ordering},
-    },
+use std::sync::{
+    Arc, OnceLock, Weak,
+    atomic::{AtomicBool, AtomicU64, Ordering},
 };
 
 use tenure_core::{
@@ -20,12 +17,13 @@ use crate::{
     link::{Chore, Link},
     memory::Transit,
     message::Offer,
+    system::Descriptor,
 };
 
 /// Memory that peers may have mapped. Dropping it tells them to let go.
 pub(crate) struct Exported {
     pub id: u64,
-    pub descriptor: Arc<OwnedFd>,
+    pub descriptor: Arc<Descriptor>,
     bytes: u64,
     /// Present if it is not the buffer's own memory, but holds a copy.
     mirror: Option<HostMemory>,
@@ -55,7 +53,7 @@ pub(crate) struct Lent {
 }
 
 impl Exported {
-    fn new(descriptor: Arc<OwnedFd>, bytes: u64, mirror: Option<HostMemory>) -> Arc<Self> {
+    fn new(descriptor: Arc<Descriptor>, bytes: u64, mirror: Option<HostMemory>) -> Arc<Self> {
         static MADE: AtomicU64 = AtomicU64::new(1);
         let id = MADE.fetch_add(1, Ordering::Relaxed);
         Arc::new(Self { id, descriptor, bytes, mirror, known_to: Mutex::default() })

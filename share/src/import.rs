@@ -4,7 +4,6 @@
 use std::{
     collections::{BTreeMap, btree_map::Entry},
     fmt,
-    os::fd::OwnedFd,
     panic::Location,
     sync::{
         Arc,
@@ -28,6 +27,7 @@ use crate::{
     link::{Chore, Delivery, Link},
     memory::Transit,
     message::Offer,
+    system::Descriptor,
 };
 
 /// Memory of the peer's, which is mapped once for all its shares.
@@ -50,7 +50,7 @@ enum Place {
 
 impl Memory {
     /// `Err` completes "it sent ...".
-    pub fn new(offer: &Offer, descriptor: OwnedFd) -> Result<Self, String> {
+    pub fn new(offer: &Offer, descriptor: Descriptor) -> Result<Self, String> {
         static MADE: AtomicU64 = AtomicU64::new(0);
         let place = match offer.device.clone() {
             Some(identity) => Place::Device {

@@ -1,22 +1,6 @@
 //! The two ways in which a channel begins.
 
-use std::{
-    fs, io,
-    os::{
-        fd::OwnedFd,
-        unix::fs::{FileTypeExt, MetadataExt},
-    },
-    path::Path,
-    sync::Arc,
-    time::Duration,
-};
-
-use rustix::{
-    event::{PollFd, PollFlags},
-    fs::Mode,
-    io::Errno,
-    net::{self, SocketAddrUnix, SocketFlags, sockopt},
-};
+use std::{fmt, io, path::Path, time::Duration};
 
 use tenure_core::{
     Error, Result,
@@ -26,21 +10,20 @@ use tenure_core::{
 
 use crate::{
     Channel,
-    socket::{Socket, unconnected, watch},
+    system::{self, Acceptor},
 };
 
-const BACKLOG: i32 = 128;
+const BACKLOG: usize = 128;
 /// How long connecting waits for a listener that has that many waiting already.
 const PATIENCE: Duration = Duration::from_secs(5);
 
-/// A socket in the file system that this user's other processes connect to. Dropping it removes
-/// the file, and leaves its channels open.
-#[derive(Debug)]
+/// A path that this user's other processes connect to. Dropping it leaves its channels open.
+///
+/// On Linux it is a socket file, which is removed with it. On Windows no file is made: the absolute
+/// path names a pipe, which cannot be bound again while one of its channels is open.
 pub struct Listener {
-    socket: OwnedFd,
-    path: Arc<Path>,
-    /// The device and inode of the file, so that a successor's is not removed.
-    file: (u64, u64),
+    acceptor: Acceptor,
+    path: Box<Path>,
     process: Process,
 }
 
@@ -48,20 +31,14 @@ impl Listener {
     /// Listens at `path`, taking over a socket that a dead process has left there.
     ///
     /// # Errors
-    /// [`Error::Socket`] if anything else is there, or the path has over 107 bytes.
+    /// [`Error::Socket`] if anything else is there, or the path is too long. The limit is 107 bytes on
+    /// Linux, and about 185 characters on Windows.
     pub fn bind(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let bind = || {
-            let (socket, address) = (unconnected(SocketFlags::NONBLOCK)?, address(path)?);
-            // The file gets the socket's mode, so nobody else can open it even for a moment.
-            rustix::fs::fchmod(&socket, Mode::RUSR | Mode::WUSR)?;
-            if is_abandoned(path, &address) {
-                fs::remove_file(path)?;
-            }
-            net::bind(&socket, &address)?;
-            net::listen(&socket, BACKLOG)?;
-            let (file, path) = (identity(path)?, std::path::absolute(path)?.into());
-            Ok(Self { socket, path, file, process: Process::current() })
+            let acceptor = Acceptor::bind(path, BACKLOG)?;
+            let path = std::path::absolute(path)?.into();
+            Ok(Self { acceptor, path, process: Process::current() })
         };
         bind().map_err(|error| explain(path, &error))
     }
@@ -87,27 +64,17 @@ impl Listener {
             return Err(bad_socket(&self.path, FORKED));
         }
         loop {
-            match net::accept_with(&self.socket, SocketFlags::CLOEXEC) {
-                Err(Errno::AGAIN | Errno::INTR | Errno::CONNABORTED) => {
-                    let timeout = deadline.map(Deadline::remaining).transpose()?;
-                    watch(&mut [PollFd::new(&self.socket, PollFlags::IN)], timeout);
-                }
-                accepted => {
-                    let socket = accepted.map_err(io::Error::from).and_then(Socket::new);
-                    return socket
-                        .and_then(Channel::over)
-                        .map_err(|error| explain(&self.path, &error));
-                }
+            if let Some(socket) = self.acceptor.try_accept() {
+                return socket.and_then(Channel::over).map_err(|error| explain(&self.path, &error));
             }
+            self.acceptor.await_caller(deadline.map(Deadline::remaining).transpose()?);
         }
     }
 }
 
-impl Drop for Listener {
-    fn drop(&mut self) {
-        if self.process.is_current() && identity(&self.path).is_ok_and(|file| file == self.file) {
-            drop(fs::remove_file(&self.path));
-        }
+impl fmt::Debug for Listener {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Listener").field(&self.path).finish()
     }
 }
 
@@ -118,35 +85,8 @@ impl Channel {
     /// [`Error::Socket`] if nobody listens there, or another user does.
     pub fn connect(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let connect = || {
-            let (socket, address) = (unconnected(SocketFlags::empty())?, address(path)?);
-            sockopt::set_socket_timeout(&socket, sockopt::Timeout::Send, Some(PATIENCE))?;
-            rustix::io::retry_on_intr(|| net::connect(&socket, &address))?;
-            Self::over(Socket::new(socket)?)
-        };
-        connect().map_err(|error| explain(path, &error))
+        system::connect(path, PATIENCE).and_then(Self::over).map_err(|error| explain(path, &error))
     }
-}
-
-fn address(path: &Path) -> io::Result<SocketAddrUnix> {
-    if !(1..=107).contains(&path.as_os_str().len()) {
-        return Err(io::Error::other("a socket's path has 1 to 107 bytes; choose another"));
-    }
-    Ok(SocketAddrUnix::new(path)?)
-}
-
-fn identity(path: &Path) -> io::Result<(u64, u64)> {
-    fs::symlink_metadata(path).map(|file| (file.dev(), file.ino()))
-}
-
-/// Asks with a socket of another type, which a living listener refuses without being disturbed.
-fn is_abandoned(path: &Path, address: &SocketAddrUnix) -> bool {
-    let probe = || {
-        let (family, kind) = (net::AddressFamily::UNIX, net::SocketType::DGRAM);
-        net::connect(net::socket_with(family, kind, SocketFlags::CLOEXEC, None)?, address)
-    };
-    fs::symlink_metadata(path).is_ok_and(|file| file.file_type().is_socket())
-        && probe() == Err(Errno::CONNREFUSED)
 }
 
 fn explain(path: &Path, error: &io::Error) -> Error {

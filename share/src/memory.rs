@@ -1,64 +1,51 @@
 //! Host memory that other processes can map, and that none of them can take away.
 #![allow(unsafe_code)]
 
-use std::{io, os::fd::OwnedFd, ptr::NonNull, sync::Arc};
-
-use memmap2::{MmapOptions, MmapRaw};
-use rustix::fs::{self, MemfdFlags, SealFlags};
+use std::{ptr::NonNull, sync::Arc};
 
 use tenure_core::backend::{Fault, HostMemory};
 
-/// The mapping of a memory file whose size is sealed. Touching a page past a file's end is fatal.
+use crate::system::{Descriptor, Mapping};
+
+/// The mapping of shared memory that cannot shrink.
 #[derive(Debug)]
 pub struct SealedMemory {
-    _mapping: MmapRaw,
+    mapping: Mapping,
     /// Kept only by the process that made it.
-    descriptor: Option<Arc<OwnedFd>>,
+    descriptor: Option<Arc<Descriptor>>,
 }
 
 impl SealedMemory {
     /// `bytes` of zeros.
     pub fn create(bytes: u64) -> Result<HostMemory, Fault> {
-        // The kernel grants a memory file of any size, and kills a process once it is filled. It
-        // does refuse private memory that could never be had, so ask for that much first.
         let len = usize::try_from(bytes).map_err(|_| Fault::OutOfMemory)?;
-        drop(MmapOptions::new().len(len).map_anon().map_err(|_| Fault::OutOfMemory)?);
-        let create = || {
-            let file = fs::memfd_create("tenure", MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?;
-            fs::ftruncate(&file, bytes)?;
-            fs::fcntl_add_seals(&file, SealFlags::SHRINK | SealFlags::GROW | SealFlags::SEAL)?;
-            let file = Arc::new(file);
-            Self::map(&file, len, Some(file.clone()))
-        };
-        create().map_err(|error: io::Error| match error.kind() {
-            io::ErrorKind::OutOfMemory => Fault::OutOfMemory,
-            _ => Fault::Refused(format!("no shared memory: {error}; check `ulimit -n`")),
-        })
+        let (mapping, descriptor) = Mapping::create(len)?;
+        let memory = Self { mapping, descriptor: Some(Arc::new(descriptor)) };
+        memory.into_host_memory(len).ok_or(Fault::OutOfMemory)
     }
 
     /// Maps a peer's memory. `Err` says what is wrong with it.
-    pub(crate) fn open(file: &OwnedFd, bytes: u64) -> Result<HostMemory, String> {
-        if !fs::fcntl_get_seals(file).is_ok_and(|seals| seals.contains(SealFlags::SHRINK)) {
-            return Err("a descriptor that is not a memory file sealed against shrinking".into());
-        }
-        let size = fs::fstat(file).map_or(0, |status| status.st_size as u64);
+    pub(crate) fn open(descriptor: &Descriptor, bytes: u64) -> Result<HostMemory, String> {
+        const UNMAPPED: &str = "memory that cannot be mapped";
+        let size = Mapping::lasting_bytes(descriptor)?;
         let len = usize::try_from(bytes).ok().filter(|_| bytes <= size);
         let len = len.ok_or(format!("a descriptor of {size} bytes, where it claims {bytes}"))?;
-        Self::map(file, len, None).map_err(|error| format!("memory that cannot be mapped: {error}"))
+        let mapping =
+            Mapping::of(descriptor, len).map_err(|error| format!("{UNMAPPED}: {error}"))?;
+        Self { mapping, descriptor: None }.into_host_memory(len).ok_or(UNMAPPED.into())
     }
 
     /// The descriptor of memory that [`create`](Self::create) made.
-    pub fn descriptor_of(memory: &HostMemory) -> Result<Arc<OwnedFd>, Fault> {
+    pub fn descriptor_of(memory: &HostMemory) -> Result<Arc<Descriptor>, Fault> {
         let descriptor = memory.owner::<Self>().and_then(|sealed| sealed.descriptor.clone());
         descriptor.ok_or_else(|| Fault::Refused("the memory is not shareable".into()))
     }
 
-    fn map(file: &OwnedFd, len: usize, descriptor: Option<Arc<OwnedFd>>) -> io::Result<HostMemory> {
-        let mapping = MmapOptions::new().len(len).map_raw(file)?;
-        let start = NonNull::new(mapping.as_mut_ptr()).ok_or(io::ErrorKind::AddrNotAvailable)?;
-        // SAFETY: the seal keeps `len` bytes behind the mapping, and the protocol gives each byte to
+    fn into_host_memory(self, len: usize) -> Option<HostMemory> {
+        let start = NonNull::new(self.mapping.start())?;
+        // SAFETY: the system keeps `len` bytes behind the mapping, and the protocol gives each byte to
         // one writer or to any number of readers.
-        Ok(unsafe { HostMemory::new(start, len, Arc::new(Self { _mapping: mapping, descriptor })) })
+        Some(unsafe { HostMemory::new(start, len, Arc::new(self)) })
     }
 }
 

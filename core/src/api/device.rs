@@ -133,7 +133,7 @@ impl Device {
     /// this user can connect, and a slow or dead viewer never holds the program up.
     ///
     /// # Errors
-    /// [`Error::Recording`] if the socket cannot be made.
+    /// [`Error::Recording`] if the socket or pipe cannot be made.
     #[cfg(any(unix, windows))]
     pub fn allow_attach(&self) -> Result<()> {
         crate::trace::attach::listen(&self.core.as_subject())

@@ -18,7 +18,8 @@ use crate::values::{Deadline, DriverMemory, MemoryKind, Result, Side};
 #[cfg(doc)]
 use crate::{backend::NativeCode, backend::Rules};
 
-/// The system's name for memory that other processes can map. On Linux it is an `OwnedFd`.
+/// The system's name for memory that other processes can map. On Linux it is an `OwnedFd`, and
+/// on Windows a named section.
 pub type ExternalHandle = Object;
 
 /// The payload of a kernel that is a Rust closure. It gives `None` if the bytes do not fit it.

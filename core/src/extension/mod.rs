@@ -18,6 +18,8 @@ pub use memory::{adopt_memory, adopt_shared, expose, leased, wrap_memory};
 pub use pending::{after, blocking, from_source, pending, ready};
 pub use raw::{Reading, TracedShare, raw_of, typed, upload_temporary};
 
+#[cfg(windows)]
+pub use crate::windows::{Framing, OwnProcess, Pipe, Server, owned, wide, with_private_access};
 pub use crate::{
     api::{buffer::check_cast, pending::Source},
     foreign::{

@@ -1,7 +1,7 @@
 //! Receiving. A thread that waits for a message reads the socket itself, which saves waking a second
 //! one. The link's own thread reads when nobody has waited for a while.
 
-use std::{os::fd::OwnedFd, sync::Arc, thread, time::Duration};
+use std::{sync::Arc, thread, time::Duration};
 
 use tenure_core::{
     Result,
@@ -11,9 +11,10 @@ use tenure_core::{
 
 use super::{Link, MOST_MEMORIES, MOST_SHARES, Post, State, Topic};
 use crate::{
+    arrival::Arrival,
     import::Memory,
     message::{Message, Offer},
-    socket::Arrival,
+    system::Descriptor,
 };
 
 /// How long the link's thread leaves the socket to a thread that has waited on it.
@@ -87,7 +88,7 @@ impl Link {
         &self,
         state: &mut MutexGuard<'_, State>,
         message: Message,
-        descriptor: Option<OwnedFd>,
+        descriptor: Option<Descriptor>,
     ) -> Result<(), String> {
         match message {
             Message::Release { share, spoiled } => {
@@ -136,7 +137,7 @@ impl Link {
 }
 
 impl State {
-    fn accept(&mut self, offer: Offer, descriptor: Option<OwnedFd>) -> Result<(), String> {
+    fn accept(&mut self, offer: Offer, descriptor: Option<Descriptor>) -> Result<(), String> {
         if self.closed_there {
             return Err("a share after closing".into());
         }

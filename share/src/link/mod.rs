@@ -26,7 +26,7 @@ use tenure_core::{
     extension::{Caller, Condvar, FORKED, Mutex, MutexGuard, disconnected, reserve_this_thread},
 };
 
-use crate::{export::Lent, import::Memory, message::Message, socket::Socket};
+use crate::{export::Lent, import::Memory, message::Message, system::Socket};
 
 /// The shares that may be out at a time, in each direction.
 const MOST_SHARES: usize = 4096;
@@ -128,7 +128,7 @@ impl Link {
         self.socket.interrupt();
         self.announce(&mut state);
         let deadline = Deadline::after(PATIENCE);
-        while (state.sending || !state.outbox.is_empty())
+        while (state.sending || !state.outbox.is_empty() || self.socket.is_delivering())
             && let Ok(timeout) = deadline.map(Deadline::remaining).transpose()
         {
             self.changed.wait(&mut state, timeout);

@@ -1,7 +1,7 @@
 //! Sending. A message goes at once if it can, and otherwise by the link's own thread, so that no
 //! caller waits for a device or for the peer.
 
-use std::{os::fd::OwnedFd, sync::Arc};
+use std::sync::Arc;
 
 use tenure_core::{
     Result,
@@ -12,6 +12,7 @@ use super::{Link, MOST_MEMORIES, MOST_SHARES, State, Topic};
 use crate::{
     export::{Exported, Lent},
     message::{Message, Offer},
+    system::Descriptor,
 };
 
 /// Work for the sending thread, which may wait for a device.
@@ -22,7 +23,7 @@ pub(crate) type Chore = Box<dyn FnOnce() -> Result<()> + Send>;
 pub(crate) struct Post {
     first: Option<Chore>,
     packet: Vec<u8>,
-    descriptor: Option<Arc<OwnedFd>>,
+    descriptor: Option<Arc<Descriptor>>,
     share: Option<u64>,
     /// The share that the chore ends. A thread may be reading the socket as it waits for that.
     ends: Option<u64>,
@@ -180,7 +181,7 @@ impl Link {
         }
     }
 
-    fn deliver(&self, packet: &[u8], descriptor: Option<&OwnedFd>) -> Result<()> {
+    fn deliver(&self, packet: &[u8], descriptor: Option<&Descriptor>) -> Result<()> {
         let send = || self.socket.try_send(packet, descriptor);
         while !packet.is_empty() && !send().map_err(|error| self.disconnected(error))? {
             self.socket.await_room();

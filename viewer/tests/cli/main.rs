@@ -6,6 +6,7 @@ mod diff;
 mod drawing;
 mod export;
 mod outside;
+mod pipes;
 mod replay;
 mod report;
 mod run;

@@ -18,7 +18,7 @@ mod faults;
 mod host;
 mod manual;
 mod process;
-#[cfg(target_os = "linux")]
+#[cfg(any(target_os = "linux", windows))]
 mod sharing;
 mod soak;
 mod validation;
@@ -37,7 +37,7 @@ fn main() -> ExitCode {
         trials.extend(process::trials_on(backend));
         trials.extend(manual::trials_on(backend));
         trials.extend(soak::trials_on(backend));
-        #[cfg(target_os = "linux")]
+        #[cfg(any(target_os = "linux", windows))]
         trials.extend(sharing::trials_on(backend));
         trials.extend(
             tenure_conformance::cases().map(|case| of_case(backend.name(), case, &options)),

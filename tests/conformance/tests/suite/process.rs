@@ -45,7 +45,7 @@ fn play(role: &str) -> Result<()> {
     if role == "soak" {
         return crate::soak::run();
     }
-    #[cfg(target_os = "linux")]
+    #[cfg(any(target_os = "linux", windows))]
     if let Some(outcome) = crate::sharing::play(role) {
         return outcome;
     }

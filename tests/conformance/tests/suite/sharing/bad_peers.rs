@@ -1,22 +1,12 @@
 //! A peer written from the manual's page on the protocol, which breaks one rule at a time.
 
-use std::{
-    fs::File,
-    io::{IoSlice, IoSliceMut, Read},
-    mem::MaybeUninit,
-    os::fd::{AsFd, OwnedFd},
-};
-
 use libtest_mimic::Trial;
-use rustix::{
-    fs::{MemfdFlags, SealFlags},
-    net::{
-        self, RecvAncillaryBuffer, RecvAncillaryMessage, SendAncillaryBuffer, SendAncillaryMessage,
-    },
-};
-use tenure::{Access, BackendKind, Error, Result, share::Channel};
+use tenure::{Access, BackendKind, Error, Result};
 
-use super::{Holdings, PATIENCE, Site, alone, next};
+use super::{
+    Holdings, PATIENCE, Site, alone, next,
+    system::{Descriptor, Raw, bad_memories, contents, memory},
+};
 
 pub fn trials() -> Vec<Trial> {
     trials!("host::sharing", ():
@@ -24,43 +14,6 @@ pub fn trials() -> Vec<Trial> {
         a_descriptor_exposes_no_other_buffer,
         a_peer_that_reads_nothing_blocks_nobody,
     )
-}
-
-struct Raw(OwnedFd);
-
-impl Raw {
-    fn connect(site: &Site) -> Result<(Self, Channel)> {
-        let (family, kind) = (net::AddressFamily::UNIX, net::SocketType::SEQPACKET);
-        let socket = net::socket_with(family, kind, net::SocketFlags::CLOEXEC, None).unwrap();
-        net::connect(&socket, &net::SocketAddrUnix::new(&site.path).unwrap()).unwrap();
-        Ok((Self(socket), site.listener.accept()?))
-    }
-
-    fn send(&self, packet: &[u8], descriptors: &[OwnedFd]) {
-        let descriptors = Vec::from_iter(descriptors.iter().map(AsFd::as_fd));
-        let mut space = [MaybeUninit::uninit(); 256];
-        let mut control = SendAncillaryBuffer::new(&mut space);
-        assert!(
-            descriptors.is_empty() || control.push(SendAncillaryMessage::ScmRights(&descriptors))
-        );
-        net::sendmsg(&self.0, &[IoSlice::new(packet)], &mut control, net::SendFlags::NOSIGNAL)
-            .unwrap();
-    }
-
-    /// The next message of this type, after its header.
-    fn receive(&self, kind: u8) -> (Vec<u8>, Option<OwnedFd>) {
-        let (mut packet, mut space) = ([0; 512], [MaybeUninit::uninit(); 256]);
-        let mut control = RecvAncillaryBuffer::new(&mut space);
-        let into = &mut [IoSliceMut::new(&mut packet)];
-        let bytes =
-            net::recvmsg(&self.0, into, &mut control, net::RecvFlags::CMSG_CLOEXEC).unwrap().bytes;
-        assert!(bytes >= 8, "no message of type {kind} came");
-        let descriptor = control.drain().find_map(|each| match each {
-            RecvAncillaryMessage::ScmRights(mut descriptors) => descriptors.next(),
-            _ => None,
-        });
-        if packet[6] == kind { (packet[8..bytes].into(), descriptor) } else { self.receive(kind) }
-    }
 }
 
 fn message(kind: u8, words: &[u64]) -> Vec<u8> {
@@ -73,14 +26,6 @@ fn share(number: u64, memory: u64, offset: u64, generation: u64) -> Vec<u8> {
     message(1, &[number, memory, 4096, offset, 16, generation, layout, 16])
 }
 
-fn memory(bytes: u64, seals: SealFlags) -> OwnedFd {
-    let file =
-        rustix::fs::memfd_create("test", MemfdFlags::ALLOW_SEALING | MemfdFlags::CLOEXEC).unwrap();
-    rustix::fs::ftruncate(&file, bytes).unwrap();
-    rustix::fs::fcntl_add_seals(&file, seals).unwrap();
-    file
-}
-
 fn a_bad_message_ends_its_own_channel_and_leaks_nothing() -> Result<()> {
     alone("meet-bad-peers", BackendKind::Host)
 }
@@ -90,14 +35,14 @@ pub fn meet_all() -> Result<()> {
     let (near, far) = site.pair()?;
     super::eventually("both ends have threads", || Holdings::now().channel_threads == 4);
     let at_start = Holdings::now();
-    let sound = || memory(4096, SealFlags::SHRINK);
+    let sound = || memory(4096);
     let with = |at: usize, byte| {
         let mut packet = share(6, 1, 0, 3);
         packet[at] = byte;
         packet
     };
     let one = |descriptor| vec![descriptor];
-    let cases: Vec<(Vec<u8>, Vec<OwnedFd>, &str)> = vec![
+    let mut cases: Vec<(Vec<u8>, Vec<Descriptor>, &str)> = vec![
         (vec![], vec![], "not Tenure's"),
         (b"GET / HTTP/1.1".into(), one(sound()), "not Tenure's"),
         (with(4, 2), vec![], "version 2"),
@@ -114,23 +59,16 @@ pub fn meet_all() -> Result<()> {
         (with(26, 1), vec![], "another size"),
         (with(59, 12), vec![], "unknown type 1, of 12 bits"),
         (with(64, 15), vec![], "of the shape [15]"),
-        (
-            share(6, 2, 0, 3),
-            one(memory(4095, SealFlags::SHRINK)),
-            "4095 bytes, where it claims 4096",
-        ),
-        (share(6, 2, 0, 3), one(memory(4096, SealFlags::GROW)), "sealed"),
-        (share(6, 2, 0, 3), one(tempfile::tempfile().unwrap().into()), "sealed"),
-        (share(6, 2, 0, 3), Vec::from_iter((0..20).map(|_| sound())), "more descriptors"),
         (message(2, &[1, 0]), vec![], "does not hold"),
         (message(3, &[1]), one(sound()), "more descriptors"),
         (message(3, &[7]), vec![], "unknown memory 7"),
     ];
+    cases.extend(bad_memories().map(|(bad, expected)| (share(6, 2, 0, 3), bad, expected)));
     for (packet, descriptors, expected) in cases {
-        let (raw, channel) = Raw::connect(&site)?;
-        raw.send(&share(5, 1, 16, 3), &[sound()]);
+        let (mut raw, channel) = Raw::connect(&site)?;
+        raw.send(&share(5, 1, 16, 3), vec![sound()]);
         let earlier = next(&channel)?;
-        raw.send(&packet, &descriptors);
+        raw.send(&packet, descriptors);
         let error = channel.receive().wait_timeout(PATIENCE).unwrap_err();
         assert!(
             matches!(&error, Error::Disconnected { cause, .. } if cause.contains(expected)),
@@ -151,7 +89,7 @@ pub fn meet_all() -> Result<()> {
 fn a_descriptor_exposes_no_other_buffer() -> Result<()> {
     const SECRET: [u8; 600] = [0xee; 600];
     let site = Site::on(BackendKind::Host)?;
-    let (raw, channel) = Raw::connect(&site)?;
+    let (mut raw, channel) = Raw::connect(&site)?;
     let mut exposed = Vec::new();
     for queue in [site.queue.clone(), site.queue.shareable()] {
         drop(queue.upload(&SECRET)?);
@@ -162,18 +100,15 @@ fn a_descriptor_exposes_no_other_buffer() -> Result<()> {
             queue.fill(&buffer, 1)?;
             let share = channel.send(&buffer.view(10..20)?, Access::Read)?;
             let (fields, descriptor) = raw.receive(1);
-            exposed.push(File::from(descriptor.unwrap()));
-            raw.send(&message(2, &[bytemuck::pod_read_unaligned(&fields[..8]), 0]), &[]);
+            exposed.push(descriptor.unwrap());
+            raw.send(&message(2, &[bytemuck::pod_read_unaligned(&fields[..8]), 0]), vec![]);
             share.released().wait_timeout(PATIENCE)?;
         }
         // Nor any buffer that comes later.
         queue.upload(&SECRET[..100])?.ready(Access::Read).wait()?;
     }
-    for mut file in exposed {
-        let mut bytes = Vec::new();
-        file.read_to_end(&mut bytes).unwrap();
+    for bytes in exposed.into_iter().map(contents) {
         assert!(bytes.contains(&1) && !bytes.contains(&SECRET[0]), "{bytes:?}");
-        assert!(file.set_len(0).is_err(), "it is not sealed");
     }
     Ok(())
 }

@@ -1,9 +1,9 @@
-//! One of the two is killed, stopped or forked.
+//! One of the two is killed or stopped.
 
 use std::{sync::mpsc, thread, time::Duration};
 
 use libtest_mimic::Trial;
-use tenure::{Access, BackendKind, Ending, Error, Queue, Result, share::Channel};
+use tenure::{Access, BackendKind, Ending, Error, Result};
 
 use super::{Holdings, PATIENCE, Site, alone, next, peer};
 
@@ -13,13 +13,12 @@ pub fn trials_on(backend: BackendKind) -> Vec<Trial> {
         a_killed_consumer_gives_the_buffer_back,
         what_a_killed_consumer_could_write_is_never_used_again,
         a_consumer_that_never_lets_go_holds_up_only_its_own_share,
-        a_forked_child_cannot_use_a_channel_or_end_it_or_keep_it_open,
         killing_either_at_any_moment_leaves_nothing_behind,
     )
 }
 
 #[track_caller]
-fn assert_died<T: std::fmt::Debug>(outcome: Result<T>) {
+pub fn assert_died<T: std::fmt::Debug>(outcome: Result<T>) {
     let is_death =
         matches!(&outcome, Err(Error::Disconnected { cause, .. }) if cause.contains("has ended"));
     assert!(is_death, "{outcome:?}");
@@ -108,49 +107,10 @@ fn a_consumer_that_never_lets_go_holds_up_only_its_own_share(backend: BackendKin
     Ok(())
 }
 
-/// Forks a child that drops everything and exits, and one that keeps the socket until told.
-#[allow(unsafe_code)]
-pub fn fork_and_linger(queue: &Queue, channel: Channel) -> Result<()> {
-    let buffer = next(&channel)?.open::<u32>(queue)?;
-    // SAFETY: the children only use and drop handles, which is what is being tested.
-    unsafe {
-        if libc::fork() == 0 {
-            let received = channel.receive().wait().unwrap_err().to_string();
-            let sent = channel.send(&buffer, Access::Read).unwrap_err().to_string();
-            drop((buffer, channel));
-            libc::_exit(i32::from(!(received.contains("forked") && sent.contains("forked"))));
-        }
-        let mut status = 1;
-        libc::wait(&mut status);
-        if libc::fork() == 0 {
-            libc::read(0, [0u8].as_mut_ptr().cast(), 1);
-            libc::_exit(0);
-        }
-        println!("{status} {:?}", queue.read(&buffer).wait()?);
-    }
-    loop {
-        thread::park();
-    }
-}
-
-fn a_forked_child_cannot_use_a_channel_or_end_it_or_keep_it_open(
-    backend: BackendKind,
-) -> Result<()> {
-    let site = Site::on(backend)?;
-    let (mut parent, channel) = site.start("fork")?;
-    let share = channel.send(&site.queue.shareable().upload(&[3u32])?, Access::Read)?;
-    assert_eq!(parent.line(), "0 [3]");
-    let waited = share.released().wait_timeout(Duration::from_millis(50));
-    assert!(matches!(waited, Err(Error::Timeout { .. })), "{waited:?}");
-
-    let _keeps_the_child = parent.0.stdin.take();
-    drop(parent);
-    assert_died(share.released().wait_timeout(PATIENCE));
-    Ok(())
-}
-
 fn killing_either_at_any_moment_leaves_nothing_behind(backend: BackendKind) -> Result<()> {
-    alone(if backend == BackendKind::OpenCl { "outlive 10" } else { "outlive 200" }, backend)
+    let usual = if backend == BackendKind::OpenCl { "10" } else { "200" };
+    let kills = std::env::var("TENURE_TEST_KILLS").unwrap_or(usual.into());
+    alone(&format!("outlive {kills}"), backend)
 }
 
 /// Is the consumer and the producer by turns, and kills the other at a random moment.

@@ -1,12 +1,14 @@
 //! Two processes that both live.
 
+use std::{thread, time::Duration};
+
 use libtest_mimic::Trial;
 use tenure::{
     Access, BackendKind, Device, DeviceOptions, Error, HoldKind, KernelSource, MemoryKind, Result,
     SlowPath,
 };
 
-use super::{PATIENCE, Site, alone, peer};
+use super::{PATIENCE, Peer, Site, alone, peer};
 
 pub fn trials_on(backend: BackendKind) -> Vec<Trial> {
     trials!(format!("{backend}::sharing"), (backend):
@@ -14,6 +16,7 @@ pub fn trials_on(backend: BackendKind) -> Vec<Trial> {
         each_process_sees_the_finished_work_of_the_other,
         shareable_memory_goes_without_a_copy_and_the_rest_is_counted,
         the_bytes_stay_when_the_producer_frees_its_buffer,
+        a_producer_may_end_before_it_is_accepted,
         a_ring_runs_with_no_torn_frame_and_no_growth,
         a_process_finds_the_device_by_its_identity,
         any_backend_opens_host_memory,
@@ -75,7 +78,8 @@ fn shareable_memory_goes_without_a_copy_and_the_rest_is_counted(
     let site = Site::on(backend)?;
     let (near, far) = site.pair()?;
     let in_place = site.device.info().capabilities.memory_kinds.contains(&MemoryKind::Shareable);
-    assert_eq!(in_place, matches!(backend, BackendKind::Host | BackendKind::Cuda));
+    let is_cuda_on_linux = backend == BackendKind::Cuda && cfg!(target_os = "linux");
+    assert_eq!(in_place, backend == BackendKind::Host || is_cuda_on_linux);
     let copies = || site.device.stats().slow_path(SlowPath::CopiedShare);
     // Over one piece of staging, and ending inside a word.
     let data = Vec::from_iter((0..(5 << 20) + 3).map(|at: u32| (at % 251) as u8));
@@ -111,6 +115,18 @@ fn the_bytes_stay_when_the_producer_frees_its_buffer(backend: BackendKind) -> Re
     share.released().wait_timeout(PATIENCE)?;
     peer.assert_succeeds();
     site.assert_empty();
+    Ok(())
+}
+
+fn a_producer_may_end_before_it_is_accepted(backend: BackendKind) -> Result<()> {
+    let site = Site::on(backend)?;
+    let mut producer = Peer::start(site.command("send-and-end"));
+    assert_eq!(producer.line(), "sent");
+    // Long enough for it to end, unless it waits for its memory to be opened.
+    thread::sleep(Duration::from_millis(300));
+    let channel = site.listener.accept()?;
+    producer.assert_succeeds();
+    assert_eq!(site.queue.read(&super::next(&channel)?.open::<u32>(&site.queue)?).wait()?, [4, 2]);
     Ok(())
 }
 

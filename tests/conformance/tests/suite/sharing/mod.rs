@@ -5,6 +5,9 @@ mod deaths;
 mod exchange;
 mod peer;
 mod rules;
+#[cfg_attr(target_os = "linux", path = "linux.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod system;
 
 use std::{
     io::{BufRead, BufReader, Write},
@@ -27,6 +30,7 @@ pub fn trials_on(backend: BackendKind) -> Vec<Trial> {
     let mut trials = exchange::trials_on(backend);
     trials.extend(deaths::trials_on(backend));
     trials.extend(rules::trials_on(backend));
+    trials.extend(system::trials_on(backend));
     if backend == BackendKind::Host {
         trials.extend(bad_peers::trials());
     }
@@ -72,9 +76,8 @@ impl Site {
         self.start_command(self.command(role))
     }
 
-    fn start_command(&self, mut command: Command) -> Result<(Peer, Channel)> {
-        let peer = Peer(command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap());
-        Ok((peer, self.listener.accept_timeout(PATIENCE)?))
+    fn start_command(&self, command: Command) -> Result<(Peer, Channel)> {
+        Ok((Peer::start(command), self.listener.accept_timeout(PATIENCE)?))
     }
 
     /// Waits until the device holds nothing at all.
@@ -92,6 +95,10 @@ impl Site {
 struct Peer(Child);
 
 impl Peer {
+    fn start(mut command: Command) -> Self {
+        Self(command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap())
+    }
+
     fn line(&mut self) -> String {
         let mut line = String::new();
         BufReader::with_capacity(1, self.0.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
@@ -135,19 +142,6 @@ pub struct Holdings {
 }
 
 impl Holdings {
-    fn now() -> Self {
-        let read = |path: PathBuf| std::fs::read_to_string(path).unwrap_or_default();
-        let threads = std::fs::read_dir("/proc/self/task").unwrap().flatten();
-        let names = threads.map(|thread| read(thread.path().join("comm")));
-        Self {
-            channel_threads: names
-                .filter(|name| matches!(name.trim(), "tenure-send" | "tenure-receive"))
-                .count(),
-            descriptors: std::fs::read_dir("/proc/self/fd").unwrap().count(),
-            shared_mappings: read("/proc/self/maps".into()).matches("/memfd:").count(),
-        }
-    }
-
     #[track_caller]
     fn assert_returned_to(self) {
         eventually(&format!("the process holds just {self:?}"), || Self::now() == self);

@@ -28,7 +28,9 @@ pub fn play(role: &str) -> Option<Result<()>> {
         "produce" => connected(|queue, channel| produce(queue, channel, count, drop)),
         "consume" => connected(|queue, channel| consume(queue, &channel, &mut 0)),
         "consume-steadily" => connected(consume_steadily),
-        "fork" => connected(deaths::fork_and_linger),
+        #[cfg(target_os = "linux")]
+        "fork" => connected(super::system::fork_and_linger),
+        "send-and-end" => connected(send_and_end),
         "find" => find_the_device(),
         "outlive" => deaths::outlive(backend(), count),
         "run-ring" => exchange::run_ring(backend(), count),
@@ -70,6 +72,12 @@ fn hold(queue: &Queue, channel: Channel) -> Result<()> {
     println!("holding");
     await_word();
     println!("{:?}", queue.read(&buffer).wait()?);
+    Ok(())
+}
+
+fn send_and_end(queue: &Queue, channel: Channel) -> Result<()> {
+    channel.send(&queue.shareable().upload(&[4u32, 2])?, Access::Read)?;
+    println!("sent");
     Ok(())
 }
 

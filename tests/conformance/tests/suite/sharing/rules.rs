@@ -1,12 +1,12 @@
 //! What a share allows and refuses, with both ends in one process.
 
-use std::{os::unix::fs::PermissionsExt, thread, time::Duration};
+use std::{thread, time::Duration};
 
 use libtest_mimic::Trial;
 use tenure::{
     Access, BackendKind, Device, DeviceOptions, Element, Ending, Error, HoldKind, Result,
     host::Control,
-    share::{Channel, Listener, Ring},
+    share::{Channel, Ring},
 };
 
 use super::{PATIENCE, Site, next};
@@ -21,14 +21,13 @@ pub fn trials_on(backend: BackendKind) -> Vec<Trial> {
     );
     if backend == BackendKind::Host {
         trials.extend(trials!("host::sharing", ():
-                    nothing_is_sent_or_released_before_its_work_is_done,
-                    a_lost_device_fails_its_share_at_both_ends,
-        closing_strands_no_share_and_no_waiting_thread,
-        a_revoked_share_leaves_its_arena_alive,
-        shareable_memory_that_work_still_uses_counts_against_the_budget,
-                    more_buffers_than_are_kept_mapped_go_round,
-                    a_socket_is_its_users_alone_and_replaces_only_a_dead_one,
-                ));
+            nothing_is_sent_or_released_before_its_work_is_done,
+            a_lost_device_fails_its_share_at_both_ends,
+            closing_strands_no_share_and_no_waiting_thread,
+            a_revoked_share_leaves_its_arena_alive,
+            shareable_memory_that_work_still_uses_counts_against_the_budget,
+            more_buffers_than_are_kept_mapped_go_round,
+        ));
     }
     trials
 }
@@ -258,29 +257,6 @@ fn more_buffers_than_are_kept_mapped_go_round() -> Result<()> {
     let (near, _far) = site.pair()?;
     let sent = (0..5000).take_while(|_| near.send(&buffers[0], Access::Read).is_ok()).count();
     assert_eq!(sent, 4096);
-    Ok(())
-}
-
-fn a_socket_is_its_users_alone_and_replaces_only_a_dead_one() -> Result<()> {
-    let site = Site::on(BackendKind::Host)?;
-    assert_eq!(std::fs::metadata(&site.path).unwrap().permissions().mode() & 0o777, 0o600);
-    let is_refused = |error| matches!(error, Error::Socket { .. });
-    assert!(is_refused(Listener::bind(&site.path).unwrap_err()));
-    assert!(matches!(site.listener.accept_timeout(Duration::ZERO), Err(Error::Timeout { .. })));
-
-    let [file, dead, long] =
-        ["file", "dead", &"x".repeat(108)].map(|name| site.path.with_file_name(name));
-    std::fs::write(&file, "precious").unwrap();
-    assert!(
-        is_refused(Listener::bind(&file).unwrap_err())
-            && is_refused(Listener::bind(long).unwrap_err())
-    );
-    assert_eq!(std::fs::read(file).unwrap(), b"precious");
-
-    drop(std::os::unix::net::UnixListener::bind(&dead).unwrap());
-    // A child that another test is starting may have a copy of it for a moment.
-    super::eventually("a dead socket is replaced", || Listener::bind(&dead).is_ok());
-    assert!(!dead.exists() && is_refused(Channel::connect(&dead).unwrap_err()));
     Ok(())
 }
 

@@ -18,7 +18,7 @@ use rustix::{
     process::{Pid, PidfdFlags, geteuid, pidfd_open},
 };
 
-use crate::message::{MOST_BYTES, Message};
+use crate::{arrival::Arrival, message::MOST_BYTES};
 
 pub(crate) struct Socket {
     socket: OwnedFd,
@@ -31,15 +31,7 @@ pub(crate) struct Socket {
     pub peer: Arc<str>,
 }
 
-pub(crate) enum Arrival {
-    Message(Message, Option<OwnedFd>),
-    /// Completes "it sent ...".
-    Nonsense(String),
-    Gone,
-    Nothing,
-}
-
-pub(crate) fn unconnected(flags: SocketFlags) -> io::Result<OwnedFd> {
+pub(super) fn unconnected(flags: SocketFlags) -> io::Result<OwnedFd> {
     Ok(net::socket_with(
         AddressFamily::UNIX,
         SocketType::SEQPACKET,
@@ -49,7 +41,7 @@ pub(crate) fn unconnected(flags: SocketFlags) -> io::Result<OwnedFd> {
 }
 
 /// Waits until one of `watched` is ready, a signal arrives or the time is up.
-pub(crate) fn watch(watched: &mut [PollFd<'_>], timeout: Option<Duration>) {
+pub(super) fn watch(watched: &mut [PollFd<'_>], timeout: Option<Duration>) {
     // Whatever the outcome, the caller tries its call, and that reports a lasting failure.
     let _ = poll(watched, timeout.and_then(|time| Timespec::try_from(time).ok()).as_ref());
 }
@@ -96,7 +88,7 @@ impl Socket {
         watch(&mut [PollFd::new(&self.socket, PollFlags::OUT)], None);
     }
 
-    pub fn receive(&self, timeout: Option<Duration>) -> Arrival {
+    pub fn receive(&self, timeout: Option<Duration>) -> Arrival<OwnedFd> {
         let process = self.process.as_ref().unwrap_or(&self.bell);
         let mut watched =
             [&self.socket, &self.bell, process].map(|each| PollFd::new(each, PollFlags::IN));
@@ -135,17 +127,19 @@ impl Socket {
                 descriptors.extend(rights);
             }
         }
-        let most = |message: &Message| usize::from(matches!(message, Message::Share(_)));
-        match Message::parse(&packet[..received.bytes]) {
-            Err(problem) => Arrival::Nonsense(problem),
-            Ok(message) if descriptors.len() > most(&message) => {
-                Arrival::Nonsense("more descriptors than its message takes".into())
+        match Arrival::of(&packet[..received.bytes], descriptors) {
+            Arrival::Message(..) if received.flags.contains(ReturnFlags::CTRUNC) => {
+                let problem = "a descriptor that there is no room for; raise `ulimit -n`";
+                Arrival::Nonsense(problem.into())
             }
-            Ok(_) if received.flags.contains(ReturnFlags::CTRUNC) => Arrival::Nonsense(
-                "a descriptor that there is no room for; raise `ulimit -n`".into(),
-            ),
-            Ok(message) => Arrival::Message(message, descriptors.pop()),
+            arrival => arrival,
         }
+    }
+
+    /// Whether the peer would lose memory that it was sent, if this process ended now. The socket
+    /// keeps descriptors alive, so never.
+    pub fn is_delivering(&self) -> bool {
+        false
     }
 
     /// Makes the [`receive`](Self::receive) that is waiting, or the next, return.
