@@ -105,7 +105,10 @@ fn sharing(gpu: Gpu) -> Result<Sharing> {
             return Err(unavailable(problem + "; use none, coarse, fine or system"));
         }
     };
-    let bits = if gpu.version() >= (2, 0) { gpu.number(CL_DEVICE_SVM_CAPABILITIES) } else { 0 };
+    // The library may be older than the device, as Wine's is.
+    let has_calls = driver::API.as_ref().is_ok_and(|api| api.clSVMAlloc.is_some());
+    let may_share = has_calls && gpu.version() >= (2, 0);
+    let bits = if may_share { gpu.number(CL_DEVICE_SVM_CAPABILITIES) } else { 0 };
     let levels = [
         (CL_DEVICE_SVM_COARSE_GRAIN_BUFFER, Sharing::Coarse),
         (CL_DEVICE_SVM_FINE_GRAIN_BUFFER, Sharing::Fine),
