@@ -4,6 +4,7 @@ use std::{
     ffi::OsStr,
     io,
     os::windows::io::{AsRawHandle, OwnedHandle},
+    ptr,
 };
 
 use windows_sys::Win32::{
@@ -12,13 +13,14 @@ use windows_sys::Win32::{
         FILE_FLAG_FIRST_PIPE_INSTANCE, FILE_FLAG_OVERLAPPED, PIPE_ACCESS_DUPLEX,
     },
     System::Pipes::{
-        ConnectNamedPipe, CreateNamedPipeW, GetNamedPipeClientProcessId, PIPE_READMODE_MESSAGE,
-        PIPE_REJECT_REMOTE_CLIENTS, PIPE_TYPE_BYTE, PIPE_TYPE_MESSAGE, PIPE_UNLIMITED_INSTANCES,
+        ConnectNamedPipe, CreateNamedPipeW, GetNamedPipeClientProcessId, GetNamedPipeHandleStateW,
+        PIPE_READMODE_MESSAGE, PIPE_REJECT_REMOTE_CLIENTS, PIPE_TYPE_BYTE, PIPE_TYPE_MESSAGE,
+        PIPE_UNLIMITED_INSTANCES,
     },
 };
 
 use super::{
-    call::{has_code, owned, wide},
+    call::{check, has_code, owned, wide},
     event::{Completion, Interrupt},
     pipe::{Framing, Pipe, path_of},
     user::with_private_access,
@@ -50,6 +52,10 @@ impl Server {
             Err(error) if has_code(&error, ERROR_ACCESS_DENIED) => Err(io::ErrorKind::AddrInUse)?,
             first => first?,
         };
+        // Wine 8 ignores that flag.
+        if instances_of(&first)? > 1 {
+            Err(io::ErrorKind::AddrInUse)?;
+        }
         let next = Mutex::new((first, Completion::new()?));
         Ok(Self { path, framing, next, interrupt: Interrupt::new()? })
     }
@@ -100,4 +106,11 @@ fn instance(path: &[u16], framing: Framing, flags: u32) -> io::Result<OwnedHandl
             access,
         ))
     })
+}
+
+fn instances_of(pipe: &OwnedHandle) -> io::Result<u32> {
+    let (pipe, mut count, none) = (pipe.as_raw_handle(), 0, ptr::null_mut());
+    // SAFETY: the handle is open, and every answer is optional.
+    check(unsafe { GetNamedPipeHandleStateW(pipe, none, &mut count, none, none, none.cast(), 0) })?;
+    Ok(count)
 }
