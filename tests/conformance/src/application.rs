@@ -85,7 +85,9 @@ impl Application {
 }
 
 pub(crate) async fn adapter() -> Check<wgpu::Adapter> {
-    static INSTANCE: LazyLock<wgpu::Instance> = LazyLock::new(wgpu::Instance::default);
+    static INSTANCE: LazyLock<wgpu::Instance> = LazyLock::new(|| {
+        wgpu::Instance::new(wgpu::InstanceDescriptor::new_without_display_handle_from_env())
+    });
     let power_preference = wgpu::PowerPreference::HighPerformance;
     let wanted = wgpu::RequestAdapterOptions { power_preference, ..Default::default() };
     INSTANCE.request_adapter(&wanted).await.map_err(Stop::failed)

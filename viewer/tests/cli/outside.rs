@@ -1,6 +1,10 @@
 //! The memory that is not Tenure's.
 
-use std::{fs::File, thread::sleep, time::Duration};
+use std::{
+    fs::File,
+    thread::sleep,
+    time::{Duration, Instant},
+};
 
 use serde_json::json;
 use tenure::{
@@ -38,7 +42,10 @@ fn the_applications_own_textures_are_a_band_apart_and_their_leak_is_found() -> t
             kept.truncate(if leaks { usize::MAX } else { 2 });
             kept.push(texture(gpu, "shadow map"));
             device.queue().read(&own).wait()?;
-            sleep(Duration::from_millis(10));
+            // Tenure counts less often when counting is slow.
+            let began = Instant::now();
+            drop(gpu.generate_allocator_report());
+            sleep(Duration::from_millis(10).max(20 * began.elapsed()));
         }
         recording.finish()?;
 

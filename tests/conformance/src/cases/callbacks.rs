@@ -183,7 +183,7 @@ async fn a_chain_of_abandoned_tasks_may_have_any_length(rig: &Rig) -> Check {
         fn wake(self: Arc<Self>) {}
     }
     let (_, queue) = rig.open().await?;
-    let drag = Drag::new(&queue).await?;
+    let drag = Drag::new(&queue).await?.in_background();
     drag.until_caught(async |fence| {
         let mut last = None;
         for _ in 0..20_000 {

@@ -35,7 +35,8 @@ fn rows(has: &Capabilities) -> [(&'static str, bool); 17] {
 fn the_table_of_capabilities_is_true(backend: BackendKind) -> tenure::Result<()> {
     let device = Device::open(&DeviceOptions::new().backend(backend)).wait()?;
     let info = device.info();
-    let is_as_delivered = std::env::var_os("TENURE_OPENCL_SVM").is_none();
+    let is_as_delivered =
+        cfg!(target_os = "linux") && std::env::var_os("TENURE_OPENCL_SVM").is_none();
     let stars_apply =
         is_as_delivered && (info.software || info.name.to_lowercase().contains("stand-in"));
 

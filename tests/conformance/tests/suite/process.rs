@@ -16,6 +16,7 @@ use tenure::{
 };
 
 const ROLE: &str = "TENURE_TEST_CHILD";
+const EMULATOR: &str = "TENURE_TEST_RUNNER";
 
 pub fn trials() -> Vec<Trial> {
     trials!("process", ():
@@ -97,9 +98,13 @@ fn leave_compiling(device: Device, threads: u32) -> Result<()> {
     Ok(())
 }
 
-/// Runs `program` through the emulator in `TENURE_TEST_RUNNER`, if that is set.
+pub fn is_emulated() -> bool {
+    std::env::var_os(EMULATOR).is_some()
+}
+
+/// Runs `program` through the emulator, if there is one.
 fn launcher(program: impl AsRef<Path>) -> Command {
-    let Some(runner) = std::env::var_os("TENURE_TEST_RUNNER") else {
+    let Some(runner) = std::env::var_os(EMULATOR) else {
         return Command::new(program.as_ref());
     };
     let mut command = Command::new(runner);
@@ -138,8 +143,9 @@ fn launches_in(trace: &Path) -> Result<(usize, bool)> {
 /// A child whose Vulkan loader finds no driver, and whose CUDA finds no device.
 fn child_without_gpu(backend: &str) -> Command {
     let mut command = child("return", backend);
+    // Wine does not pass a child's variables on to that loader, so wgpu gets an API that is not there.
     command
-        .env("WGPU_BACKEND", "vulkan")
+        .env("WGPU_BACKEND", if cfg!(windows) { "metal" } else { "vulkan" })
         .env("VK_ICD_FILENAMES", "none")
         .env("VK_DRIVER_FILES", "none");
     command.env("CUDA_VISIBLE_DEVICES", "").env("CUDA_STAND_IN_DEVICES", "0");

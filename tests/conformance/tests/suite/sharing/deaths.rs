@@ -117,11 +117,13 @@ fn killing_either_at_any_moment_leaves_nothing_behind(backend: BackendKind) -> R
 pub fn outlive(backend: BackendKind, rounds: u32) -> Result<()> {
     let site = Site::on(backend)?;
     let (mut random, mut at_start, mut frames) = (fastrand::Rng::with_seed(1), None, 0);
+    // Long enough for a producer to compile its kernel and send some frames.
+    let longest_life = if crate::process::is_emulated() { 1_000_000 } else { 30_000 };
     for round in 0..rounds {
         let is_consumer = round % 2 == 0;
         let (victim, channel) =
             site.start(if is_consumer { "produce 4000000000" } else { "consume" })?;
-        let delay = Duration::from_micros(random.u64(..30_000));
+        let delay = Duration::from_micros(random.u64(..longest_life));
         let (done, outcome) = mpsc::channel();
         let queue = site.queue.clone();
         let survivor = thread::spawn(move || {

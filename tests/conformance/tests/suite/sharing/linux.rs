@@ -107,11 +107,13 @@ fn sealed(bytes: u64, seals: SealFlags) -> OwnedFd {
 
 /// What must not pass for 4,096 bytes of memory, and the reason that it is refused with.
 pub fn bad_memories() -> [(Vec<OwnedFd>, &'static str); 4] {
+    // qemu itself leaks the descriptors that do not fit into the receiver's buffer.
+    let too_many = if crate::process::is_emulated() { 3 } else { 20 };
     [
         (vec![memory(4095)], "4095 bytes, where it claims 4096"),
         (vec![sealed(4096, SealFlags::GROW)], "sealed"),
         (vec![tempfile::tempfile().unwrap().into()], "sealed"),
-        (Vec::from_iter((0..20).map(|_| memory(4096))), "more descriptors"),
+        (Vec::from_iter((0..too_many).map(|_| memory(4096))), "more descriptors"),
     ]
 }
 

@@ -144,7 +144,11 @@ pub struct Holdings {
 impl Holdings {
     #[track_caller]
     fn assert_returned_to(self) {
-        eventually(&format!("the process holds just {self:?}"), || Self::now() == self);
+        let began = Instant::now();
+        while Self::now() != self && began.elapsed() < PATIENCE / 3 {
+            std::thread::sleep(Duration::from_millis(2));
+        }
+        assert_eq!(Self::now(), self);
     }
 }
 

@@ -65,15 +65,31 @@ fn pipe_name(path: &Path) -> String {
 
 impl Holdings {
     pub(super) fn now() -> Self {
-        // Handles are multiples of four, and Wine does not count them.
-        // SAFETY: any number may be asked about.
-        let is_open = |at: &usize| unsafe { GetHandleInformation((4 * at) as HANDLE, &mut 0) != 0 };
+        // Handles are multiples of four. Sleeping takes a timer, and threads may start late.
+        let kinds = (1..512).filter_map(|at: usize| kind_of((4 * at) as HANDLE));
         let is_channels = |name: &&String| matches!(&name[..], "tenure-send" | "tenure-receive");
         Self {
             channel_threads: thread_names().iter().filter(is_channels).count(),
-            descriptors: (1..512).filter(is_open).count(),
+            descriptors: kinds.filter(|kind| kind != "Timer" && kind != "Thread").count(),
             shared_mappings: writable_views(),
         }
+    }
+}
+
+/// `None` if it is not open.
+fn kind_of(handle: HANDLE) -> Option<String> {
+    const TYPE_INFORMATION: u32 = 2;
+    #[link(name = "ntdll")]
+    unsafe extern "system" {
+        fn NtQueryObject(of: HANDLE, class: u32, to: *mut usize, size: u32, used: &mut u32) -> i32;
+    }
+    let mut answer = [0; 64];
+    let to = answer.as_mut_ptr();
+    // SAFETY: any number may be asked about. The answer begins with a string that lies within it.
+    unsafe {
+        (NtQueryObject(handle, TYPE_INFORMATION, to, 512, &mut 0) == 0).then_some(())?;
+        let UNICODE_STRING { Buffer, Length, .. } = *to.cast();
+        Some(String::from_utf16_lossy(std::slice::from_raw_parts(Buffer, usize::from(Length) / 2)))
     }
 }
 
