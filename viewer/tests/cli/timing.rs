@@ -13,7 +13,9 @@ fn record(options: &DeviceOptions) -> tenure::Result<Folder> {
     let (folder, device) = (Folder::new(), Device::open(options).wait()?);
     let (queue, mut kernels) = (device.queue(), Vec::new());
     let sink = queue.zeros::<u32>(1)?;
-    for (name, rounds) in [("first", 1u32), ("heavy", 10_000), ("last", 1)] {
+    // The host interprets kernels, and needs far less to be busy.
+    let heavy = if device.info().backend == BackendKind::Host { 500 } else { 10_000 };
+    for (name, rounds) in [("first", 1u32), ("heavy", heavy), ("last", 1)] {
         kernels.push((device.kernel(KernelSource::wgsl(SPIN).labelled(name))?, rounds));
     }
     let step = |queue: &tenure::Queue| {

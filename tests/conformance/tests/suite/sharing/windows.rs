@@ -65,12 +65,14 @@ fn pipe_name(path: &Path) -> String {
 
 impl Holdings {
     pub(super) fn now() -> Self {
-        // Handles are multiples of four. Sleeping takes a timer, and threads may start late.
+        // What channels open. The system takes other kinds as it needs them, such as timers.
+        const COUNTED: [&str; 5] = ["File", "Section", "Event", "Process", "Token"];
+        // Handles are multiples of four.
         let kinds = (1..512).filter_map(|at: usize| kind_of((4 * at) as HANDLE));
         let is_channels = |name: &&String| matches!(&name[..], "tenure-send" | "tenure-receive");
         Self {
             channel_threads: thread_names().iter().filter(is_channels).count(),
-            descriptors: kinds.filter(|kind| kind != "Timer" && kind != "Thread").count(),
+            descriptors: kinds.filter(|kind| COUNTED.contains(&&kind[..])).count(),
             shared_mappings: writable_views(),
         }
     }
