@@ -3,22 +3,11 @@
 use std::backtrace::{Backtrace, BacktraceStatus};
 use std::fmt::Display;
 
+pub use tenure_cuda_controls::Offence;
+
 use crate::abi::{CUresult, Status};
 use crate::driver::Driver;
 use crate::process;
-
-#[derive(Clone, Copy, Debug)]
-pub enum Offence {
-    Race,
-    InFlight,
-    HostWrite,
-    BadAddress,
-    BadHandle,
-    WrongContext,
-    Leak,
-    Misuse,
-    Unsupported,
-}
 
 impl Driver {
     /// Ends the process, unless objections are being collected.
