@@ -24,7 +24,6 @@ pages! {
     viewer: "docs/guides/viewer.md",
 
     backends: "docs/reference/backends.md",
-    cuda_backend: "docs/reference/cuda.md",
     model: "docs/reference/model.md",
     opencl: "docs/reference/opencl.md",
 
