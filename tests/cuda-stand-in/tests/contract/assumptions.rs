@@ -1,4 +1,4 @@
-//! What Tenure relies on, and NVIDIA's documents leave open. `docs/reference/cuda.md` says what each failure means.
+//! What Tenure relies on, and NVIDIA's documents leave open. `docs/contributing/card-kit.md` says what each failure means.
 //!
 //! Where either of two outcomes will do, a line that starts with NOTE says which it was.
 
