@@ -43,7 +43,13 @@ fn wakers_and_release_callbacks_may_wait_for_later_work() {
         let buffer = filled(first, 1)?;
         buffer.on_release(callback)?;
         abandon(first.fence().into_future(), waker);
-        race(|| use_a_new_buffer(first, 2), move || Ok(buffer).map(drop))?;
+        race(
+            || use_a_new_buffer(first, 2),
+            move || {
+                drop(buffer);
+                Ok(())
+            },
+        )?;
         waker_ends().and(callback_ends())
     });
 }

@@ -70,6 +70,13 @@ fn every_fence_is_reached_even_if_a_callback_closes_the_device() {
         abandon(queue.fence().into_future(), move || filled(&own, 2).map(drop).unwrap());
         let last = queue.fill(&buffer, 3)?;
         buffer.on_release(move || drop(queue))?;
-        race(|| last.wait(), move || Ok(buffer).map(drop)).map(drop)
+        race(
+            || last.wait(),
+            move || {
+                drop(buffer);
+                Ok(())
+            },
+        )
+        .map(drop)
     });
 }

@@ -15,7 +15,13 @@ fn the_last_handle_may_be_dropped_on_any_thread() {
             },
             move || {
                 // A waiter holds the device for a moment, so it may be the one to close it.
-                race(move || fence.wait(), move || Ok((first, buffer)).map(drop))
+                race(
+                    move || fence.wait(),
+                    move || {
+                        drop((first, buffer));
+                        Ok(())
+                    },
+                )
             },
         )?;
         assert_eq!((sole(&bytes), ledger.held()), (1, 0));

@@ -49,7 +49,13 @@ fn a_share_ends_whenever_its_channel_closes_or_is_revoked() {
                 }
                 Ok(())
             };
-            race(move || Ok(far.receive().wait()).map(drop), end)?;
+            race(
+                move || {
+                    drop(far.receive().wait());
+                    Ok(())
+                },
+                end,
+            )?;
             assert!(matches!(share.released().wait(), Ok(()) | Err(Error::Disconnected { .. })));
             ends()
         });
