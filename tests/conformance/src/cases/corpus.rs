@@ -76,7 +76,7 @@ async fn compare(rig: &Rig, cases: impl Iterator<Item = Case>) -> Check {
     let (judge, _) = rig.open_with(DeviceOptions::new().backend(judge)).await?;
 
     let mut differences = Vec::new();
-    for case in cases.filter(|case| can_run(&device, case) && can_run(&judge, case)) {
+    for case in cases.filter(|case| can_run(&device, case) && can_judge(&judge, case)) {
         rig.note_progress();
         let expected = run(&judge, &case).await?;
         let got = run(&device, &case).await?;
@@ -91,6 +91,12 @@ fn can_run(device: &Device, case: &Case) -> bool {
     case.features
         .iter()
         .all(|feature| if feature == "f16" { capabilities.f16 } else { capabilities.subgroups })
+}
+
+/// On a lavapipe without `f16`, wgpu refuses even the functions that only convert to it.
+fn can_judge(judge: &Device, case: &Case) -> bool {
+    let converts = ["2x16float", "quantizeToF16"].iter().any(|name| case.source.contains(name));
+    can_run(judge, case) && (judge.info().capabilities.f16 || !converts)
 }
 
 async fn run(device: &Device, case: &Case) -> Check<Vec<Vec<u32>>> {
