@@ -42,9 +42,9 @@ def provide_targets(*targets: str) -> None:
         subprocess.run([*command, *(f"{name}={CONDA_RUST}" for name in names)], check=True)
 
 
-def cargo(*arguments: str, folder: Path = OUT) -> None:
+def cargo(verb: str, *arguments: str, folder: Path = OUT) -> None:
     """Runs cargo, and ends the program if it fails."""
-    command = ["cargo", *arguments, "--target-dir", str(folder)]
+    command = ["cargo", verb, "--target-dir", str(folder), *arguments]
     if subprocess.run(command, cwd=ROOT, stdin=subprocess.DEVNULL, check=False).returncode:
         sys.exit(1)
 
