@@ -10,7 +10,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-ENCODER_CRATES = "anyhow clap hf_hub safetensors serde serde_json tempfile tenure tokenizers"
+ENCODER_CRATES = "anyhow clap hf_hub safetensors serde serde_json tempfile tenure tokenizers ureq"
 WINDOW_CRATES = "eframe egui tenure tenure_viewer"
 WINDOW_SECONDS = 5
 TIMED_OUT = 124
@@ -84,7 +84,8 @@ def check_windows(builder: Builder) -> None:
 
 def check_command(builder: Builder) -> None:
     """The release's tests of the command, on today's."""
-    tests = builder.build("cli", "viewer/tests/cli/main.rs", "serde_json tempfile tenure", "--test")
+    crates = "fastrand serde_json tempfile tenure tenure_conformance"
+    tests = builder.build("cli", "viewer/tests/cli/main.rs", crates, "--test")
     run(tests, "--quiet", "--skip", REWORDED)
 
 
