@@ -80,7 +80,8 @@ impl<E: std::error::Error> From<E> for Stop {
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
-    let filter = env_logger::Env::new().default_filter_or("error,tenure=warn");
+    // naga also logs errors in WGSL that Tenure goes on to rewrite. It returns the real ones.
+    let filter = env_logger::Env::new().default_filter_or("error,naga=off,tenure=warn");
     env_logger::init_from_env(filter);
     let cli = Cli::parse();
     let outcome = match cli.command {
