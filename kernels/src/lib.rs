@@ -23,6 +23,7 @@ mod directives;
 mod entry;
 mod error;
 mod gaps;
+mod hlsl;
 pub mod host;
 mod immediates;
 mod limits;

@@ -4,8 +4,8 @@ use naga::valid::ModuleInfo;
 use naga::{Expression, GlobalVariable, Handle};
 
 use crate::{
-    Binding, Error, coverage, directives, entry, immediates, limits, reflect, rewrite, tokens,
-    uniformity, walk, wide,
+    Binding, Error, coverage, directives, entry, hlsl, immediates, limits, reflect, rewrite,
+    tokens, uniformity, walk, wide,
 };
 
 /// How to read a source.
@@ -125,16 +125,17 @@ impl Module {
     /// numbers that those lack.
     pub fn source_for_shaders(&self) -> Result<String, Error> {
         let Self { source, ir, info, features, .. } = self;
-        if !features.f64 && !features.int64 {
-            return Ok(source.clone());
+        if features.f64 || features.int64 {
+            limits::on_deep_stack(|| wide::check_for_shaders(source, ir, info))
+                .map_err(|error| self.place(error))?;
         }
-        limits::on_deep_stack(|| wide::check_for_shaders(source, ir, info))
-            .map_err(|error| self.place(error))?;
-        Ok(self.source_with(wide::widenings(source, ir, info)))
+        let insertions = [wide::widenings(source, ir, info), hlsl::repairs(source, ir, info)];
+        Ok(self.source_with(insertions.concat()))
     }
 
+    /// Insertions at one place keep their order.
     fn source_with(&self, mut insertions: Vec<(usize, &str)>) -> String {
-        insertions.sort_unstable();
+        insertions.sort_by_key(|&(at, _)| at);
         let (mut source, mut copied) = (String::new(), 0);
         for (at, text) in insertions {
             source.extend([&self.source[copied..at], text]);

@@ -6,5 +6,6 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
     let b = x[id.x].y;
     // Tenure rewrites the conversions that widen a number and change its sign.
     let widened = vec2<i64>(id.xy) + i64(u64(i32(a)) >> 7);
-    x[id.x] = widened + vec2(a / b, clamp(abs(a) % b, -5000000000li, 9li));
+    let masked = ~i64(id.x) & b;
+    x[id.x] = widened + masked + vec2(a / b, clamp(abs(a) % b, -5000000000li, 9li));
 }

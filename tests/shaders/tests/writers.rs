@@ -150,6 +150,7 @@ fn kernels_translate_to_hlsl_for_fxc() {
         "corpus.subgroup_exchange needs subgroups",
         "corpus.subgroup_ids_in_a_block needs subgroups",
         "corpus.subgroup_reduce needs subgroups",
+        "corpus.subgroup_signed_bits needs subgroups",
         "features.doubles.main needs f64",
         "features.float_atomics.main needs float_atomics",
         "features.long_integers.main needs int64",

@@ -1,0 +1,103 @@
+//! Avoiding the WGSL for which naga writes HLSL that does not compile.
+
+use naga::valid::{FunctionInfo, ModuleInfo};
+use naga::{Expression, Function, Handle, Scalar, Statement, SubgroupOperation};
+
+use crate::tokens::{call_len, tokens};
+use crate::walk;
+
+/// What to insert where. It changes no result. Of two insertions at one place, the outer comes first.
+pub(crate) fn repairs(
+    source: &str,
+    ir: &naga::Module,
+    info: &ModuleInfo,
+) -> Vec<(usize, &'static str)> {
+    let mut repairs = Repairs { source, ir, in_arguments: Vec::new(), around_calls: Vec::new() };
+    for (function, types) in walk::functions(ir, info) {
+        for (_, expression) in function.expressions.iter() {
+            if let Expression::Unary { expr, .. } = *expression
+                && resembles_a_type(function, expr)
+            {
+                repairs.add_identity(function, types, expr);
+            }
+        }
+        walk::statements(&function.body, &mut |statement| {
+            use SubgroupOperation::{And, Or, Xor};
+            if let Statement::SubgroupCollectiveOperation { op: And | Or | Xor, result, .. } =
+                *statement
+            {
+                repairs.make_unsigned(function, types, result);
+            }
+        });
+    }
+    [repairs.in_arguments, repairs.around_calls].concat()
+}
+
+/// naga writes `-f32(i32(x)) * y` as `-(float(int(x))) * y`, which C++ reads as a cast of `*y` to the
+/// type of a function. A 64-bit conversion may become a double one in [`crate::wide::widenings`].
+fn resembles_a_type(function: &Function, operand: Handle<Expression>) -> bool {
+    let first_argument = |of| match function.expressions[of] {
+        _ if function.named_expressions.contains_key(&of) => None,
+        Expression::As { expr, .. } => Some(expr),
+        Expression::Compose { ref components, .. } => components.first().copied(),
+        _ => None,
+    };
+    let is_wide = matches!(function.expressions[operand], Expression::As { convert: Some(8), .. });
+    first_argument(operand).is_some_and(|argument| is_wide || first_argument(argument).is_some())
+}
+
+struct Repairs<'a> {
+    source: &'a str,
+    ir: &'a naga::Module,
+    in_arguments: Vec<(usize, &'static str)>,
+    around_calls: Vec<(usize, &'static str)>,
+}
+
+/// A call's place in the source, and the type of its result.
+struct Call {
+    start: usize,
+    arguments: usize,
+    end: usize,
+    components: usize,
+    scalar: Scalar,
+}
+
+impl Repairs<'_> {
+    fn call(
+        &self,
+        within: &Function,
+        types: &FunctionInfo,
+        of: Handle<Expression>,
+    ) -> Option<Call> {
+        let (size, scalar) = types[of].ty.inner_with(&self.ir.types).vector_size_and_scalar()?;
+        let start = within.expressions.get_span(of).to_range()?.start;
+        let text = &self.source[start..];
+        let arguments = start + tokens(text).find(|token| token.text == "(")?.end();
+        let components = size.map_or(1, |size| size as usize);
+        Some(Call { start, arguments, end: start + call_len(text), components, scalar })
+    }
+
+    fn add_identity(&mut self, within: &Function, types: &FunctionInfo, to: Handle<Expression>) {
+        const OR_FALSE: [&str; 4] =
+            [" | false)", " | vec2(false))", " | vec3(false))", " | vec4(false))"];
+        let Some(call) = self.call(within, types, to) else { return };
+        let identity = match call.scalar {
+            Scalar::BOOL => OR_FALSE[call.components - 1],
+            _ => " * 1)",
+        };
+        self.around_calls.extend([(call.start, "("), (call.end, identity)]);
+    }
+
+    /// HLSL has the bitwise subgroup operations only for unsigned numbers.
+    fn make_unsigned(&mut self, within: &Function, types: &FunctionInfo, of: Handle<Expression>) {
+        const BACK: [&str; 4] =
+            ["bitcast<i32>(", "bitcast<vec2<i32>>(", "bitcast<vec3<i32>>(", "bitcast<vec4<i32>>("];
+        // The inner conversion gives a negative literal its type.
+        const THERE: [&str; 4] =
+            ["u32(i32(", "vec2<u32>(vec2<i32>(", "vec3<u32>(vec3<i32>(", "vec4<u32>(vec4<i32>("];
+        let call = self.call(within, types, of).filter(|call| call.scalar == Scalar::I32);
+        let Some(Call { start, arguments, end, components, .. }) = call else { return };
+        self.in_arguments.push((arguments, THERE[components - 1]));
+        self.around_calls.extend([(start, BACK[components - 1]), (end, ")))")]);
+    }
+}
