@@ -30,7 +30,19 @@ pub(crate) fn repairs(
             }
         });
     }
-    [repairs.in_arguments, repairs.around_calls].concat()
+    let insertions = [repairs.in_arguments, repairs.around_calls].concat();
+    if insertions.is_empty() || hides_an_inserted_name(source) { Vec::new() } else { insertions }
+}
+
+/// Such a kernel is better refused by DirectX than by every API.
+fn hides_an_inserted_name(source: &str) -> bool {
+    let words = Vec::from_iter(tokens(source).map(|token| token.text));
+    words.array_windows().any(|&[before, name, after]| {
+        matches!(name, "bitcast" | "i32" | "u32" | "vec2" | "vec3" | "vec4")
+            && (matches!(before, "alias" | "const" | "fn" | "let" | "override" | "struct" | "var")
+                || after == ":"
+                || (before, after) == (">", "="))
+    })
 }
 
 /// naga writes `-f32(i32(x)) * y` as `-(float(int(x))) * y`, which C++ reads as a cast of `*y` to the
@@ -38,7 +50,7 @@ pub(crate) fn repairs(
 fn resembles_a_type(function: &Function, operand: Handle<Expression>) -> bool {
     let first_argument = |of| match function.expressions[of] {
         _ if function.named_expressions.contains_key(&of) => None,
-        Expression::As { expr, .. } => Some(expr),
+        Expression::As { expr, convert: Some(_), .. } => Some(expr),
         Expression::Compose { ref components, .. } => components.first().copied(),
         _ => None,
     };
@@ -99,5 +111,40 @@ impl Repairs<'_> {
         let Some(Call { start, arguments, end, components, .. }) = call else { return };
         self.in_arguments.push((arguments, THERE[components - 1]));
         self.around_calls.extend([(start, BACK[components - 1]), (end, ")))")]);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{Features, Module, Options};
+
+    fn is_repaired(declarations: &str, value: &str) -> bool {
+        let source = format!(
+            "enable subgroups; {declarations}
+             @group(0) @binding(0) var<storage, read_write> x: array<i32>;
+             @compute @workgroup_size(1) fn main() {{ x[0] = i32({value}); }}"
+        );
+        let options = Options { features: Features::ALL, ..Options::default() };
+        let module = Module::parse(&source, &options).unwrap();
+        let repaired = module.source_for_shaders().unwrap();
+        naga::front::wgsl::parse_str(&repaired).unwrap();
+        repaired != module.source()
+    }
+
+    #[test]
+    fn only_what_hlsl_would_misread_is_changed() {
+        assert!(is_repaired("", "-f32(u32(x[1])) * 2"));
+        assert!(!is_repaired("", "-f32(x[1]) * 2"));
+        assert!(!is_repaired("", "-bitcast<f32>(u32(x[1])) * 2"));
+        assert!(!is_repaired("", "subgroupOr(u32(x[1]))"));
+    }
+
+    #[test]
+    fn a_kernel_that_hides_a_name_stays_valid() {
+        let value = "subgroupOr(vec3i(x[1])).y";
+        assert!(is_repaired("", value));
+        for hiding in ["alias vec3 = vec3f;", "var<private> vec3 = 1;", "var<private> vec3: f32;"] {
+            assert!(!is_repaired(hiding, value), "{hiding}");
+        }
     }
 }

@@ -86,7 +86,7 @@ impl Socket {
                 Arrival::Gone
             }
             Err(error) => Arrival::Nonsense(format!(
-                "memory that it has revoked, or that is in another logon session: {error}"
+                "memory that it has revoked, or that is in another Windows session: {error}"
             )),
         }
     }
