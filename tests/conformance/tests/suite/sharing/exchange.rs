@@ -120,7 +120,10 @@ fn the_bytes_stay_when_the_producer_frees_its_buffer(backend: BackendKind) -> Re
 
 fn a_producer_may_end_before_it_is_accepted(backend: BackendKind) -> Result<()> {
     let site = Site::on(backend)?;
-    let mut producer = Peer::start(site.command("send-and-end"));
+    let mut command = site.command("send-and-end");
+    // It ends with a buffer lent, which keeps its device open.
+    command.env("CUDA_STAND_IN_LEAK_CHECK", "0");
+    let mut producer = Peer::start(command);
     assert_eq!(producer.line(), "sent");
     // Long enough for it to end, unless it waits for its memory to be opened.
     thread::sleep(Duration::from_millis(300));
