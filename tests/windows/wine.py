@@ -1,6 +1,7 @@
 """Links Rust programs for Windows without Microsoft's SDK, and runs them under Wine."""
 
 import contextlib
+import ctypes
 import os
 import re
 import shutil
@@ -12,6 +13,7 @@ import pages
 
 HERE = Path(__file__).resolve().parent
 TARGET = "x86_64-pc-windows-msvc"
+ADDR_NO_RANDOMIZE = 0x40000
 OUT = pages.OUT.parent / "windows"
 
 PACKAGES = [
@@ -74,6 +76,9 @@ def session(display: str) -> Iterator[None]:
     os.environ["WINEDLLOVERRIDES"] = "mscoree,mshtml,winemenubuilder.exe,winedbg.exe="
     # lavapipe's compiled kernels look these up among the global symbols, where Wine does not put them.
     os.environ["LD_PRELOAD"] = "libm.so.6 libgcc_s.so.1"
+    # Debian's Wine has no preloader, so a randomly placed heap can take an address that Windows
+    # fixes, and that process then fails to start. Children inherit this.
+    ctypes.CDLL(None).personality(ADDR_NO_RANDOMIZE)
     subprocess.run([SERVER, "--persistent"], check=True)
     try:
         # The services that this starts would keep our output open.
