@@ -3,7 +3,7 @@
 use naga::valid::{FunctionInfo, ModuleInfo};
 use naga::{Expression, Function, Handle, Scalar, Statement, SubgroupOperation};
 
-use crate::tokens::{call_len, tokens};
+use crate::tokens::{call_at, tokens};
 use crate::walk;
 
 /// What to insert where. It changes no result. Of two insertions at one place, the outer comes first.
@@ -82,11 +82,9 @@ impl Repairs<'_> {
         of: Handle<Expression>,
     ) -> Option<Call> {
         let (size, scalar) = types[of].ty.inner_with(&self.ir.types).vector_size_and_scalar()?;
-        let start = within.expressions.get_span(of).to_range()?.start;
-        let text = &self.source[start..];
-        let arguments = start + tokens(text).find(|token| token.text == "(")?.end();
+        let [start, arguments, end] = call_at(self.source, within.expressions.get_span(of))?;
         let components = size.map_or(1, |size| size as usize);
-        Some(Call { start, arguments, end: start + call_len(text), components, scalar })
+        Some(Call { start, arguments, end, components, scalar })
     }
 
     fn add_identity(&mut self, within: &Function, types: &FunctionInfo, to: Handle<Expression>) {

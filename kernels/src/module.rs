@@ -124,12 +124,12 @@ impl Module {
     /// The WGSL to hand to wgpu for Vulkan, Metal or DirectX, unless it has a function of 64-bit
     /// numbers that those lack.
     pub fn source_for_shaders(&self) -> Result<String, Error> {
-        let Self { source, ir, info, features, .. } = self;
-        if features.f64 || features.int64 {
-            limits::on_deep_stack(|| wide::check_for_shaders(source, ir, info))
-                .map_err(|error| self.place(error))?;
-        }
-        let insertions = [wide::widenings(source, ir, info), hlsl::repairs(source, ir, info)];
+        let Self { source, ir, info, .. } = self;
+        let insertions = limits::on_deep_stack(|| {
+            wide::check_for_shaders(source, ir, info)?;
+            Ok([wide::widenings(source, ir, info), hlsl::repairs(source, ir, info)])
+        });
+        let insertions = insertions.map_err(|error| self.place(error))?;
         Ok(self.source_with(insertions.concat()))
     }
 

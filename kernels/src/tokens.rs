@@ -62,6 +62,14 @@ pub(crate) fn call_len(text: &str) -> usize {
     close.map_or(text.len(), |token| token.end())
 }
 
+/// Where the call at `span` starts, where its arguments start, and where it ends.
+pub(crate) fn call_at(source: &str, span: Span) -> Option<[usize; 3]> {
+    let start = span.to_range()?.start;
+    let text = &source[start..];
+    let open = tokens(text).find(|token| token.text == "(")?;
+    Some([start, start + open.end(), start + call_len(text)])
+}
+
 fn block_comment_len(text: &[u8]) -> usize {
     let (mut at, mut depth) = (2, 1usize);
     while depth > 0 && at < text.len() {

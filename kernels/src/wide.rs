@@ -1,11 +1,9 @@
 //! What naga accepts of 64-bit numbers, and devices lack or would get wrong.
 
-use std::ops::Range;
-
 use naga::valid::{FunctionInfo, ModuleInfo};
 use naga::{Expression, Handle, MathFunction as Math, Scalar, ScalarKind, Statement};
 
-use crate::tokens::{call_len, tokens};
+use crate::tokens::call_at;
 use crate::{Error, walk};
 
 fn wide_scalar(ir: &naga::Module, info: &FunctionInfo, of: Handle<Expression>) -> Option<Scalar> {
@@ -93,12 +91,11 @@ pub(crate) fn widenings(
                     (Some((size, Scalar::I32)), ScalarKind::Uint) => (size, SIGNED),
                     _ => continue,
                 };
-            if let Some(Range { start, .. }) = function.expressions.get_span(handle).to_range()
-                && let Some(open) = tokens(&source[start..]).find(|token| token.text == "(")
+            if let Some([_, arguments, end]) =
+                call_at(source, function.expressions.get_span(handle))
             {
                 let first_step = first_step[size.map_or(0, |size| size as usize - 1)];
-                let end = start + call_len(&source[start..]);
-                insertions.extend([(start + open.end(), first_step), (end, ")")]);
+                insertions.extend([(arguments, first_step), (end, ")")]);
             }
         }
     }
