@@ -50,7 +50,7 @@ impl Arena {
     /// [`Error::ArenaFull`], [`Error::Overflow`], [`Error::DeviceLost`].
     #[inline]
     pub fn zeros<T: Pod>(&self, len: u64) -> Result<Buffer<T>> {
-        self.take(len, Contents::Zeros).inspect(|buffer| capture_zeros(&buffer.raw))
+        self.take(len, Contents::Zeros)
     }
 
     /// Like [`zeros`](Self::zeros), but the buffer may hold the bytes of any earlier one.
@@ -76,6 +76,10 @@ impl Arena {
             Some(end)
         });
         let start = start.map_err(|used| Error::ArenaFull { asked: bytes, used, capacity })?;
+        // Before the buffer is made: moving it afterwards takes longer than all the rest.
+        if contents == Contents::Zeros {
+            capture_zeros(&self.whole, start, bytes);
+        }
         Ok(Buffer::of_arena(&self.whole, if bytes == 0 { 0 } else { start }, bytes))
     }
 

@@ -236,8 +236,7 @@ impl<T> Buffer<T> {
     #[inline]
     pub(crate) fn of_arena(whole: &RawBuffer, start: u64, bytes: u64) -> Self {
         trace_handles(&whole.allocation, 1);
-        let raw = RawBuffer { ends_arena_buffer: true, ..whole.part(start, bytes) };
-        Self { raw, is_view: false, element: PhantomData }
+        Self { raw: whole.arena_part(start, bytes), is_view: false, element: PhantomData }
     }
 
     #[inline]

@@ -44,6 +44,12 @@ impl RawBuffer {
         Self { offset: self.offset + start, bytes, ends_arena_buffer, ..self.clone() }
     }
 
+    /// One buffer of the arena that this is all of.
+    #[inline]
+    pub(crate) fn arena_part(&self, start: u64, bytes: u64) -> Self {
+        Self { ends_arena_buffer: true, ..self.part(start, bytes) }
+    }
+
     /// Whether it is all of an allocation that holds nothing else.
     pub(crate) fn is_whole(&self) -> bool {
         self.range() == (0..self.allocation.bytes()) && !self.allocation.is_arena()

@@ -77,8 +77,8 @@ impl Capture {
         self.numbers.keys().any(|key| key[0] == raw.allocation.generation)
     }
 
-    pub fn owe_zeros(&mut self, raw: &RawBuffer) {
-        self.unused_zeros.push(raw.clone());
+    pub fn owe_zeros(&mut self, raw: RawBuffer) {
+        self.unused_zeros.push(raw);
     }
 
     pub fn add(&mut self, step: Step<'_>, caller: Caller) -> Result<()> {

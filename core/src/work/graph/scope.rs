@@ -97,11 +97,11 @@ impl QueueCore {
     }
 }
 
-/// Makes `raw`, which an arena has just given, read as zeros in every replay that uses it.
+/// Makes the bytes that `arena` is giving out read as zeros in every replay that uses them.
 #[inline]
-pub(crate) fn capture_zeros(raw: &RawBuffer) {
-    if raw.bytes > 0 && is_capturing_on(&raw.allocation.device) {
-        with_capture(|capture| capture.owe_zeros(raw));
+pub(crate) fn capture_zeros(arena: &RawBuffer, start: u64, bytes: u64) {
+    if bytes > 0 && is_capturing_on(&arena.allocation.device) {
+        with_capture(|capture| capture.owe_zeros(arena.arena_part(start, bytes)));
     }
 }
 
